@@ -44,6 +44,15 @@ def is_relative(backend: str) -> bool:
     return backend.startswith(_FILE) and not backend.removeprefix(_FILE).startswith(("/", "~"))
 
 
+def check_durable(backend: str, settings: PulumiSettings) -> None:
+    """Refuse to begin a stack whose state would be lost with the operator's cache."""
+    if is_relative(backend) and not settings.state_dir:
+        raise TerminalError(
+            "spec.backend: the state of a relative folder would be lost with the operator's cache; "
+            "give an absolute folder on a volume, or a bucket"
+        )
+
+
 def resolve_relative(backend: str, key: Key, settings: PulumiSettings) -> str:
     """Move a relative `file://` backend out of the working copy, which may be deleted any time."""
     if not is_relative(backend):

@@ -6,16 +6,17 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from sealane.api.deployable import Action, Run, RunProcess
+from sealane.api.deployable import Action, LeftBehind, Run, RunProcess
 from sealane.base.aio import in_thread
 from sealane.base.backoff import MAX_DELAY, backoff
 from sealane.base.duration import parse_duration
 from sealane.base.errors import SealaneError, TerminalError
 from sealane.base.key import Key
 from sealane.base.redaction import MASK
+from sealane.kinds.pulumi import guard
 from sealane.kinds.pulumi import status as upstream_status
 from sealane.kinds.pulumi.adapter import STACK
-from sealane.kinds.pulumi.backend import BACKEND, resolve_relative
+from sealane.kinds.pulumi.backend import BACKEND, check_durable, resolve_relative
 from sealane.kinds.pulumi.cli.command import PULUMI
 from sealane.kinds.pulumi.cli.environment import child_environment
 from sealane.kinds.pulumi.cli.session import PENDING, Session, trim_processes
@@ -23,12 +24,13 @@ from sealane.kinds.pulumi.cli.workspace import Workspaces
 from sealane.kinds.pulumi.inputs import StackResolver
 from sealane.kinds.pulumi.jobs import select_runner
 from sealane.kinds.pulumi.jobs.runner import JobRunner, pod_record
-from sealane.kinds.pulumi.model import PendingOperation, ProjectInfo, StackSpec, StackStatus
+from sealane.kinds.pulumi.model import Found, PendingOperation, StackSpec, StackStatus
 from sealane.kinds.pulumi.pinner import StackPinner
 from sealane.kinds.pulumi.run import TOO_LARGE, perform, session_class
 from sealane.kinds.pulumi.run_spec import Operation, RunResult, RunSpec
 from sealane.kinds.pulumi.settings import PulumiSettings
 from sealane.kinds.pulumi.source import Context
+from sealane.kinds.pulumi.targets import Targets
 from sealane.reconciler.changes import Change
 from sealane.reconciler.engine import (
     Dependency,
@@ -64,7 +66,8 @@ class StackEngine(Engine[StackSpec, StackStatus, RunSpec]):
         self.pinner = StackPinner(sources, settings)
         self._local, self._settings = deps.local_runs, settings
         self._keyed_hash = partial(deps.fingerprints.of, "workspace")
-        self._resolver = StackResolver(sources, deps.fingerprints, settings)
+        self._targets = Targets(partial(deps.fingerprints.of, "backend"))
+        self._resolver = StackResolver(sources, self._targets, settings)
         self._tool_runs = ToolRuns(PULUMI, deps.local_runs, self._processes)
         self._workspaces = Workspaces(settings.cache_dir / "workspaces")
         self._jobs = JobRunner(deps, self._processes, settings.job_image)
@@ -92,19 +95,28 @@ class StackEngine(Engine[StackSpec, StackStatus, RunSpec]):
         has_copy = has_copy and not select_runner.in_job(ctx.spec, self._settings)
         return await self._resolver.destroy(ctx, has_copy=has_copy)
 
+    async def left_behind_inputs(self, ctx: Context, entry: LeftBehind) -> Inputs[RunSpec]:
+        return await self._resolver.destroy_left_behind(ctx, entry)
+
+    async def takes_over(self, ctx: Context, inputs: Inputs[RunSpec]) -> bool:
+        """Answer from status. The first run looks at the stack, and stops if it is occupied."""
+        return self._targets.is_occupied(ctx, inputs.run_spec.target)
+
     def adopt(self, ctx: Context, inputs: Inputs[RunSpec]) -> bool:
         adopted = upstream_status.succeeded_upstream(ctx, inputs.revision)
-        if adopted:
-            _record_target(ctx.status, inputs.run_spec)
+        if adopted and not ctx.spec.preview:
+            self._targets.record_start(ctx, inputs.run_spec)
         return adopted
 
     async def plan(
         self, ctx: Context, inputs: Inputs[RunSpec], action: Action, control: RunControl
     ) -> Sequence[Change]:
+        if action == "Destroy":
+            return list(await self._run_read_only(ctx, inputs, "PlanDestroy", control))
         if inputs.run_spec.spec.preview:
             return []
-        operation: Operation = "PlanDestroy" if action == "Destroy" else "PlanApply"
-        return list(await self._run_read_only(ctx, inputs, operation, control))
+        moves = self._targets.moves(ctx, inputs.run_spec.target)
+        return [*moves, *await self._run_read_only(ctx, inputs, "PlanApply", control)]
 
     async def drift(
         self, ctx: Context, inputs: Inputs[RunSpec], control: RunControl
@@ -129,13 +141,18 @@ class StackEngine(Engine[StackSpec, StackStatus, RunSpec]):
         return read | {name: each for name, each in known.items() if not each.unread}
 
     def record_target(self, ctx: Context, inputs: Inputs[RunSpec], run: Run) -> None:
-        _record_target(ctx.status, inputs.run_spec)
-        upstream_status.record_start(ctx, run)
+        if not run.left_behind:
+            if not inputs.run_spec.spec.preview:
+                self._targets.record_start(ctx, inputs.run_spec)
+            upstream_status.record_start(ctx, run)
         if inputs.run_spec.in_job:
             ctx.status.processes = trim_processes([*ctx.status.processes, pod_record(run)])
 
     async def start(self, ctx: Context, inputs: Inputs[RunSpec], run: Run) -> None:
         run_spec = replace(inputs.run_spec, repair=inputs.repair, operation=run.action)
+        if inputs.plan:
+            allowance = guard.allowance_of(inputs.plan, guards_take_over=inputs.guard == "TakeOver")
+            run_spec = replace(run_spec, allowance=allowance)
         if run_spec.in_job:
             await self._jobs.start(ctx, run_spec, run)
         else:
@@ -156,18 +173,20 @@ class StackEngine(Engine[StackSpec, StackStatus, RunSpec]):
     def record_result(self, ctx: Context, run: Run, result: Result) -> None:
         status = ctx.status
         detail: RunResult | None = None if isinstance(result, Lost) else result.detail
+        self._jobs.delete_when_saved(ctx.key, run)
         if detail:
-            status.processes, status.pending_operations = detail.processes, detail.pending
-            pending = detail.pending_obstructions
+            status.processes = detail.processes
+        if run.left_behind:
+            return
+        if detail:
+            status.pending_operations, pending = detail.pending, detail.pending_obstructions
             if pending is None:
                 pending = [each for each in status.obstructions if each.id.startswith(PENDING)]
             cancel_unlock.set_obstructions(ctx, [*pending, *detail.locks])
             if detail.outputs is not None:
                 status.outputs = detail.outputs
-            if not detail.reached:
-                # The run wrote nothing to its target, so a later destroy must not go there.
-                status.target, status.project_info = detail.earlier_target, detail.earlier_project
-        self._jobs.delete_when_saved(ctx.key, run)
+        if run.action == "Apply":
+            self._targets.record_end(ctx, detail, succeeded=isinstance(result, Succeeded))
         upstream_status.record_end(ctx, run, result, detail.permalink if detail else "")
 
     def retry_delay(self, ctx: Context, error: SealaneError) -> float | None:
@@ -195,7 +214,6 @@ class StackEngine(Engine[StackSpec, StackStatus, RunSpec]):
 
     def _session(self, ctx: Context, run_spec: RunSpec, run: Run) -> Session:
         result = RunResult(processes=ctx.status.processes, pending=ctx.status.pending_operations)
-        result.earlier_target, result.earlier_project = run_spec.earlier
         store = StatusRunStore(ctx, self._processes)
         return session_class(run_spec)(store, run_spec, run, result, self._keyed_hash)
 
@@ -220,6 +238,8 @@ class StackEngine(Engine[StackSpec, StackStatus, RunSpec]):
 
     async def _perform(self, key: Key, session: Session, control: RunControl) -> Any:
         run_spec = session.run_spec
+        if run_spec.operation == "Apply" and run_spec.unclaimed and not run_spec.spec.preview:
+            check_durable(run_spec.env[BACKEND], self._settings)
         pulumi = await self._toolbox.pulumi(run_spec.runtime)
         backend = resolve_relative(run_spec.env[BACKEND], key, self._settings)
         variables = {**run_spec.env, BACKEND: backend}
@@ -230,12 +250,6 @@ class StackEngine(Engine[StackSpec, StackStatus, RunSpec]):
         if run_spec.spec.workspace_reclaim_policy == "Delete":
             await self._workspaces.drop(self._workspace_of(key))
         return answer
-
-
-def _record_target(status: StackStatus, run_spec: RunSpec) -> None:
-    if not run_spec.spec.preview:
-        status.target = run_spec.target
-        status.project_info = ProjectInfo(name=run_spec.target.project, runtime=run_spec.runtime)
 
 
 class StatusRunStore:
@@ -254,6 +268,9 @@ class StatusRunStore:
 
     async def save_pending(self, pending: list[PendingOperation]) -> None:
         await self._ctx.checkpoint(lambda status: setattr(status, "pending_operations", pending))
+
+    async def save_found(self, found: Found) -> None:
+        await self._ctx.checkpoint(lambda status: setattr(status.new_target, "found", found))
 
     def emit_now(self, reason: str, message: str, *, warning: bool = False) -> None:
         self._ctx.emit_now(reason, message, warning=warning)

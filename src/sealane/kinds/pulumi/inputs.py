@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Mapping
 
+from sealane.api.deployable import LeftBehind
 from sealane.base.errors import SealaneError, TerminalError
 from sealane.kinds.pulumi import backend as backends
 from sealane.kinds.pulumi import source
@@ -11,23 +12,21 @@ from sealane.kinds.pulumi.cli import options
 from sealane.kinds.pulumi.jobs import select_runner
 from sealane.kinds.pulumi.jobs.select_runner import unsupported_fields
 from sealane.kinds.pulumi.jobs.template import account_of, pod_template
-from sealane.kinds.pulumi.model import ProjectInfo, StackSpec, StackTarget
+from sealane.kinds.pulumi.model import LeftStack, StackSpec, StackTarget
 from sealane.kinds.pulumi.project import Projects
 from sealane.kinds.pulumi.references import ReferenceResolver
-from sealane.kinds.pulumi.run_spec import Code, RecordedTarget, RunSpec
+from sealane.kinds.pulumi.run_spec import Code, RunSpec
 from sealane.kinds.pulumi.settings import PulumiSettings
 from sealane.kinds.pulumi.source import Context
 from sealane.kinds.pulumi.status import ran_upstream
+from sealane.kinds.pulumi.targets import Targets, describe
 from sealane.reconciler.engine import Inputs
-from sealane.reconciler.fingerprint import Fingerprints
 from sealane.sources.resolver import SourceResolver
 
 
 class StackResolver:
-    def __init__(
-        self, sources: SourceResolver, fingerprints: Fingerprints, settings: PulumiSettings
-    ) -> None:
-        self._sources, self._fingerprints, self._settings = sources, fingerprints, settings
+    def __init__(self, sources: SourceResolver, targets: Targets, settings: PulumiSettings) -> None:
+        self._sources, self._targets, self._settings = sources, targets, settings
         self._projects = Projects()
 
     async def update(self, ctx: Context) -> Inputs[RunSpec]:
@@ -56,7 +55,7 @@ class StackResolver:
         self._check_backend(spec, backend, env.values)
         self._warn_of_ephemeral_state(ctx, backend)
         code = Code(artifact.snapshot, project, project.qualify(plain), project.qualify(secrets))
-        target = self._target(ctx, backend, project.name)
+        target = self._targets.of(ctx, backend, project.name)
         workspace = spec.workspace_template.spec
         pod = in_job and [account_of(spec), workspace.image, workspace.pod_template]
         content = {
@@ -73,14 +72,10 @@ class StackResolver:
             "flags": options.update_flags(spec),
             "pod": pod,
         }
-        earlier = RecordedTarget(ctx.status.target, ctx.status.project_info)
-        if ran_upstream(ctx) and not spec.preview:
-            earlier = RecordedTarget(
-                target, ProjectInfo(name=project.name, runtime=project.runtime)
-            )
+        unclaimed = not self._targets.is_own(ctx, target)
         variables = {**env.values, BACKEND: backend}
         return Inputs(
-            RunSpec(spec, target, project.runtime, variables, code, earlier, in_job=in_job),
+            RunSpec(spec, target, project.runtime, variables, code, unclaimed, in_job=in_job),
             fingerprint_inputs={name: value for name, value in content.items() if value},
             artifact=artifact,
             lock_key=_lock_key(ctx, backend, target),
@@ -95,6 +90,9 @@ class StackResolver:
             return None
         if status.target is None and not ran_upstream(ctx):
             return None
+        if status.target and (why := self._why_kept(ctx, status.target)):
+            ctx.event("NotDestroyed", f"{describe(status.target)} is kept: {why}")
+            return None
         settings = select_runner.settings_for(spec, self._settings)
         env = await ReferenceResolver(ctx.reader, settings).environment(spec)
         latest = None
@@ -107,21 +105,69 @@ class StackResolver:
         target = status.target or await self._upstream_target(ctx, env.values, latest)
         backend = self._recorded_backend(target, env.values, latest)
         self._check_backend(spec, backend, env.values)
-        code = latest.code if latest and latest.target == target else None
+        code = latest.code if latest and self._targets.same(latest.target, target) else None
         if options.runs_program(spec) and not code:
             raise TerminalError(
                 "spec.runProgram: the source no longer describes the recorded stack"
             )
         runtime = code.project.runtime if code else "yaml"
-        info = status.project_info or ProjectInfo(name=target.project, runtime=runtime)
-        variables = {**env.values, BACKEND: backend}
-        earlier, in_job = RecordedTarget(target, info), select_runner.in_job(spec, self._settings)
-        run_spec = RunSpec(spec, target, info.runtime, variables, code, earlier, in_job=in_job)
+        runtime = status.project_info.runtime if status.project_info else runtime
+        variables, in_job = (
+            {**env.values, BACKEND: backend},
+            select_runner.in_job(spec, self._settings),
+        )
+        run_spec = RunSpec(spec, target, runtime, variables, code, in_job=in_job)
         plan_inputs = [target.dump(), env.for_fingerprint]
         content = [*plan_inputs, code and code.snapshot.id]
         return Inputs(
             run_spec, content, lock_key=_lock_key(ctx, backend, target), plan_inputs=plan_inputs
         )
+
+    async def destroy_left_behind(self, ctx: Context, entry: LeftBehind) -> Inputs[RunSpec]:
+        """Resolve a destroy of an earlier stack. It works from that stack's state alone."""
+        left, spec = LeftStack.model_validate(entry.record), ctx.spec
+        if why := self._why_not_left_alone(ctx, left):
+            raise TerminalError(f"{entry.description} is not destroyed: {why}")
+        settings = select_runner.settings_for(spec, self._settings)
+        env = await ReferenceResolver(ctx.reader, settings).environment(spec)
+        backend = left.target.backend or backends.choose_backend(env.values, "", settings)
+        if not self._targets.is_in(left.target, backend):
+            raise TerminalError(
+                f"{entry.description} is not destroyed: only a hash of that URL is recorded, and "
+                "the spec now gives another; use `pulumi destroy`, and dismiss the entry"
+            )
+        self._check_backend(spec, backend, env.values)
+        variables = {**env.values, BACKEND: backend}
+        in_job = select_runner.in_job(spec, self._settings)
+        run_spec = RunSpec(
+            options.without_program(spec), left.target, left.runtime, variables, None, in_job=in_job
+        )
+        content = [left.target.dump(), env.for_fingerprint]
+        lock_key = _lock_key(ctx, backend, left.target)
+        return Inputs(run_spec, content, lock_key=lock_key, plan_inputs=content)
+
+    def _why_kept(self, ctx: Context, target: StackTarget) -> str:
+        if self._targets.is_occupied(ctx, target):
+            return "it has resources that this object never took over"
+        # With `targets`, several objects share a stack, and each destroys its own part.
+        return "" if options.targets(ctx.spec) else self._held_by_another(ctx, target)
+
+    def _why_not_left_alone(self, ctx: Context, left: LeftStack) -> str:
+        by_hand = "dismiss the entry, after `pulumi destroy` if that is safe"
+        if held := self._held_by_another(ctx, left.target):
+            return f"{held}; dismiss the entry"
+        if left.copied:
+            return f"the present stack may be a copy of its state, with its resources; {by_hand}"
+        if options.targets(ctx.spec):
+            return f"with spec.targets, only a part of it is this object's; {by_hand}"
+        return ""
+
+    def _held_by_another(self, ctx: Context, target: StackTarget) -> str:
+        if not (holder := self._targets.holder(ctx, target)):
+            return ""
+        # The names of another namespace's objects are not this object's to show.
+        near = holder.namespace == ctx.key.namespace
+        return f"{f'Stack {holder.name}' if near else 'a Stack in another namespace'} deploys to it"
 
     def _check_backend(self, spec: StackSpec, backend: str, env: Mapping[str, str]) -> None:
         if select_runner.in_job(spec, self._settings):
@@ -140,18 +186,9 @@ class StackResolver:
         project = info.name if info else parts[1] if len(parts) == 3 else None
         settings = select_runner.settings_for(ctx.spec, self._settings)
         if project and (env.get(BACKEND) or settings.env.get(BACKEND)):
-            return self._target(ctx, backends.choose_backend(env, "", self._settings), project)
+            return self._targets.of(ctx, backends.choose_backend(env, "", self._settings), project)
         # Only the project file has the target, so raise the error that keeps us from reading it.
         return (await self.update(ctx)).run_spec.target
-
-    def _target(self, ctx: Context, backend: str, project: str) -> StackTarget:
-        secret = ctx.reader.redactor.reveals(backend)
-        return StackTarget(
-            backend="" if secret else backend,
-            backend_hash=self._fingerprints.of("backend", backend) if secret else "",
-            project=project,
-            stack=ctx.spec.stack,
-        )
 
     def _recorded_backend(
         self, target: StackTarget, env: dict[str, str], latest: RunSpec | None
@@ -159,7 +196,7 @@ class StackResolver:
         if target.backend:
             return target.backend
         now = latest.env[BACKEND] if latest else backends.choose_backend(env, "", self._settings)
-        if self._fingerprints.of("backend", now) != target.backend_hash:
+        if not self._targets.is_in(target, now):
             raise TerminalError(
                 "the backend's URL is secret, so only its hash is recorded, and the spec now gives "
                 "another; put the old one back, or unset spec.destroyOnFinalize"

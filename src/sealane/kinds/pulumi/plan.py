@@ -5,7 +5,7 @@ import os
 import secrets
 import shutil
 from collections.abc import AsyncIterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sealane.api.deployable import RunProcess
@@ -25,13 +25,23 @@ from sealane.kinds.pulumi.cli.plan_parser import (
     read_changed_keys,
     read_steps,
     restoring_changes,
+    unstated_config,
 )
-from sealane.kinds.pulumi.cli.prepare import prepare, prepare_stub
+from sealane.kinds.pulumi.cli.prepare import SettingsFile, prepare, prepare_stub
 from sealane.kinds.pulumi.cli.session import Session, StackState
+from sealane.kinds.pulumi.run_spec import Code
 from sealane.reconciler.changes import Change
 
 _REFRESH_TAKES_NO_LOCK = (3, 229, 0)
 _PASSPHRASE = "PULUMI_CONFIG_PASSPHRASE"
+
+
+@dataclass(frozen=True, repr=False)
+class Preview:
+    steps: Steps
+    changes: list[Change]
+    file: Path
+    """Pulumi's update plan."""
 
 
 class ReadOnlySession(Session):
@@ -42,7 +52,7 @@ class ReadOnlySession(Session):
     async def _record(self, pid: int) -> RunProcess:
         return await self.store.describe(self.run.id, pid)
 
-    async def _create(self) -> None:
+    async def create(self) -> None:
         if not self.spec.use_local_stack_only:
             self.stack_is_missing, home = True, private_dir(self.cli.scratch / "backend")
             await in_thread(_link_stacks, self.cli.backend, home)
@@ -52,16 +62,19 @@ class ReadOnlySession(Session):
                 self.cli.env.setdefault(_PASSPHRASE, secrets.token_hex())
             self._files = None
             self._stack = f"--stack={short_name(self.run_spec.target.stack)}"
-        await super()._create()
+        await super().create()
 
 
 async def plan_update(session: ReadOnlySession) -> list[Change]:
     code = session.run_spec.code
     assert code
     async with _prepared(session, applied=False):
-        steps, changes = await _preview(session)
-        if steps.may_autoname:
-            changes = mask_random_values(changes, (await _preview(session))[1])
+        first = await _preview_apart(session)
+        changes = first.changes
+        if first.steps.may_autoname:
+            changes = mask_random_values(changes, (await _preview_apart(session)).changes)
+        if session.run_spec.unclaimed and not first.steps.is_new_stack:
+            changes += await _lost_config(session, code, first.steps)
     # Tie the approval to the stack's config file, because a changed secret in it shows nowhere
     # else.
     settings = code.snapshot.files.get(code.project.stack_file(session.run_spec.target.stack))
@@ -77,11 +90,15 @@ async def plan_destroy(session: ReadOnlySession) -> list[Change]:
     """Plan from the state alone, which needs neither the source nor a provider."""
     await prepare_stub(session, with_sdk=False)
     state = await session.state()
-    if state is None:
-        return []
-    deleted = _targeted(state, options.targets(session.spec))
+    return deletions(state, options.targets(session.spec)) if state else []
+
+
+def deletions(state: StackState, targets: list[str]) -> list[Change]:
+    deleted = _targeted(state, targets)
     return [
-        Change("Delete", name_of(urn)) for urn in state.urns if urn in deleted and is_listed(urn)
+        Change("Delete", name_of(urn), unshown=state.ids[urn], holds_data=urn in state.holding_data)
+        for urn in state.urns
+        if urn in deleted and is_listed(urn)
     ]
 
 
@@ -113,21 +130,36 @@ async def _prepared(session: Session, *, applied: bool) -> AsyncIterator[None]:
         await in_thread(session.workspace.save)
 
 
-async def _preview(session: ReadOnlySession) -> tuple[Steps, list[Change]]:
+async def preview(session: Session) -> Preview:
     spec, run_spec, saved = session.spec, session.run_spec, session.cli.scratch / "plan.json"
     flags = (*options.common_flags(spec, ""), *options.plan_flags(spec, run_spec.repair))
     call = await session.on_stack("preview", *flags, f"--save-plan={saved}", events=True)
-    if not call.ok:
-        error = session.cli.failure(call, "the preview", "PreviewFailed")
+    session.cli.check(call, "the preview", "PreviewFailed")
+    steps = await _steps_of(call)
+    changed_keys = await in_thread(read_changed_keys, saved)
+    changes = await in_thread(planned_changes, steps, changed_keys, run_spec.masked_outputs)
+    return Preview(steps, changes, saved)
+
+
+async def _preview_apart(session: ReadOnlySession) -> Preview:
+    """Preview, and explain a failure that the temporary backend may have caused."""
+    try:
+        return await preview(session)
+    except TransientError as error:
         if session.stack_is_missing and not session.cli.backend.startswith("file://"):
             error.message += (
                 "; the stack does not exist, so it was planned apart from its backend: if it reads "
                 "other stacks or environments, create it with `pulumi stack init`"
             )
-        raise error
-    steps = await _steps_of(call)
-    changed_keys = await in_thread(read_changed_keys, saved)
-    return steps, await in_thread(planned_changes, steps, changed_keys, run_spec.masked_outputs)
+        raise
+
+
+async def _lost_config(session: Session, code: Code, steps: Steps) -> list[Change]:
+    """Return the config that someone gave the stack, and that this update drops or resets."""
+    path = session.workspace.tree / code.project.stack_file(session.run_spec.target.stack)
+    stated = code.project.qualify(SettingsFile(path).values.get("config") or {})
+    fields = unstated_config(await session.last_config(), steps.config, stated)
+    return [Change("Update", "config", fields, holds_data=False, unasked=True)] if fields else []
 
 
 async def _steps_of(call: PulumiCall) -> Steps:

@@ -8,7 +8,7 @@ from sealane.api.model import Json
 from sealane.base.aio import in_thread
 from sealane.base.errors import SealaneError, TransientError
 from sealane.base.redaction import MASK
-from sealane.kinds.pulumi import plan
+from sealane.kinds.pulumi import guard, plan
 from sealane.kinds.pulumi.cli import options
 from sealane.kinds.pulumi.cli.event_log import public_outputs
 from sealane.kinds.pulumi.cli.prepare import prepare, prepare_stub, read_encrypted
@@ -48,14 +48,21 @@ async def _update(session: Session) -> str:
     assert code
     after_crash = bool(result.processes)
     encrypted = await prepare(session, code)
-    if after_crash or session.run.unlock.startswith(PENDING):
-        await session.inspect_state()
+    inspects = after_crash or session.run.unlock.startswith(PENDING)
+    state = await session.inspect_state() if inspects else None
+    if session.run_spec.unclaimed and not spec.preview:
+        if not (inspects or session.created):
+            state = await session.state()
+        if state is None and not session.created:
+            await session.create()
+        await guard.claim(session, state)
     repair = session.run_spec.repair
     if options.checks_drift(spec) and not repair:
         await _fail_on_drift(session)
     command = ("preview",) if spec.preview else ("up", "--yes", "--skip-preview")
     flags = (*options.common_flags(spec, session.run.revision), *options.update_flags(spec, repair))
-    call = await session.on_stack(*command, *flags, events=True, locks=True)
+    limit = [] if spec.preview else await guard.constrain_update(session)
+    call = await session.on_stack(*command, *flags, *limit, events=True, locks=True)
     result.permalink = call.permalink
     if result.pending or call.events.warns_of_pending:
         with contextlib.suppress(SealaneError):
@@ -66,6 +73,8 @@ async def _update(session: Session) -> str:
             workspace.metadata.sealed = await in_thread(read_encrypted, path, code, encrypted)
             await in_thread(workspace.save)
     doing, reason = ("preview", "PreviewFailed") if spec.preview else ("update", "RunFailed")
+    if limit and call.exceeded_plan:
+        doing, reason = "update differed from its plan, and", guard.PLAN_EXCEEDED
     session.cli.check(call, f"the {doing}", reason)
     if not spec.preview:
         outputs = call.events.outputs
@@ -118,15 +127,19 @@ async def _destroy(session: Session) -> str:
     # Keep a stack that has a pending creation, because it is the only record of that resource.
     creating = [each.urn for each in state.pending if each.type == "creating"]
     remove = not (urns or creating or spec.update_template.spec.remove is False)
+    limit = guard.constrain_destroy(session, state)
     call = await session.on_stack(
-        *("destroy", "--yes", "--skip-preview", *(["--remove"] if remove else [])),
+        *("destroy", "--yes", "--skip-preview", *(["--remove"] if remove and not limit else [])),
         *options.common_flags(spec, ""),
         *options.destroy_flags(spec, urns),
+        *options.target_flags(limit),
         events=True,
         locks=True,
     )
     session.result.permalink = call.permalink
     session.cli.check(call, "the destroy")
+    if remove and limit:
+        await session.remove()
     kept = f"; the stack is kept, as it may have created {', '.join(creating)}" if creating else ""
     return call.events.summary() + kept
 

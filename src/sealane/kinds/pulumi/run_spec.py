@@ -2,13 +2,13 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from pydantic import Field
 
 from sealane.api.deployable import Obstruction, RunProcess
 from sealane.api.model import Json, Record
-from sealane.kinds.pulumi.model import PendingOperation, ProjectInfo, StackSpec, StackTarget
+from sealane.kinds.pulumi.model import PendingOperation, StackSpec, StackTarget
 from sealane.kinds.pulumi.project import Project
 from sealane.sources.snapshot import Snapshot
 
@@ -26,11 +26,21 @@ class Code:
     """`config` and `secrets` are keyed by the qualified name, as in `project:key`."""
 
 
-class RecordedTarget(NamedTuple):
-    """The stack that earlier runs wrote to."""
+class AllowedChange(Record):
+    values: str = ""
+    """A digest of the new values that a person approved. If empty, any values are allowed."""
+    unknown: list[str] = Field(default=[])
+    """The paths that the digest leaves out, because the plan did not know their values."""
 
-    target: StackTarget | None
-    project: ProjectInfo | None
+
+class Allowance(Record):
+    """What a run that was planned first may do. A Job's request holds this."""
+
+    changes: dict[str, AllowedChange]
+    """By a digest of the action and the resource."""
+    approved: bool
+    take_over: bool
+    """The plan was approved, or was checked as a take-over."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -42,7 +52,9 @@ class RunSpec:
     """The Stack's own variables, including the backend's URL."""
     code: Code | None
     """None for a destroy that runs without the source."""
-    earlier: RecordedTarget
+    unclaimed: bool = False
+    """This object has deployed nothing to the target, so what is there is someone else's."""
+    allowance: Allowance | None = None
     repair: bool = False
     """Refresh first, so that the update reverts drift."""
     in_job: bool = False
@@ -57,10 +69,10 @@ class RunResult(Record):
     processes: list[RunProcess] = Field(default=[], exclude=True)
     """Our processes that may have left a lock."""
     pending: list[PendingOperation] = Field(default=[], exclude=True)
-    earlier_target: StackTarget | None = None
-    earlier_project: ProjectInfo | None = None
     reached: bool = False
-    """The run may have changed the target."""
+    """The run may have created the stack, or changed its state."""
+    wrote: bool = False
+    """The run may have deployed something."""
     outputs: Json | None = Field(default=None, repr=False)
     permalink: str = ""
     locks: list[Obstruction] = Field(default=[])

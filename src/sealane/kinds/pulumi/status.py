@@ -14,7 +14,7 @@ from sealane.kinds.pulumi.adapter import STACK
 from sealane.kinds.pulumi.cli.session import describe_pending
 from sealane.kinds.pulumi.model import CurrentUpdate, LastUpdate
 from sealane.kinds.pulumi.source import Context
-from sealane.reconciler.engine import Result, Succeeded
+from sealane.reconciler.engine import TAKE_OVER_FOUND, Failed, Result, Succeeded
 from sealane.runtime.conditions import Outcome, ReasonMapping
 from sealane.runtime.manager import Manager
 
@@ -92,6 +92,8 @@ def record_end(ctx: Context, run: Run, result: Result, permalink: str) -> None:
     last, current = status.last_update or LastUpdate(), status.current_update or CurrentUpdate()
     previewed = (ctx.obj.get("spec") or {}).get("preview")
     status.current_update = None
+    if isinstance(result, Failed) and result.error.reason == TAKE_OVER_FOUND:
+        return  # The run stopped before it began an update.
     status.last_update = LastUpdate(
         state="succeeded" if isinstance(result, Succeeded) else "failed",
         name=run.id,

@@ -24,6 +24,7 @@ _LOGGED = ("up", "preview", "refresh", "destroy", "install")
 _PERMALINK = re.compile(r"^(?:View Live|View in Browser[^:]*|Permalink): (https?://\S+)", re.M)
 _LEFT_LOCK = "there was a problem deleting the lock"
 _UNPARSABLE = re.compile(r"\bEOF\b|unexpected end of JSON input|invalid character|corrupt store")
+_BEYOND_PLAN = re.compile(r"not allowed by the plan|violates plan|expected resource operations")
 _NO_STACK = re.compile(r"no stack named '.*' found")
 
 
@@ -59,6 +60,11 @@ class PulumiCall:
     @property
     def no_stack(self) -> bool:
         return not (self.ok or self.events.started) and bool(_NO_STACK.search(self.exit.output))
+
+    @property
+    def exceeded_plan(self) -> bool:
+        """Pulumi refused a step that its update plan did not have."""
+        return not self.ok and bool(_BEYOND_PLAN.search(self.cause()))
 
     def cause(self) -> str:
         """Return the shortest explanation of the failure that Pulumi gave."""

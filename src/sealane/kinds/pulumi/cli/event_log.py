@@ -12,6 +12,7 @@ from sealane.base.redaction import MASK, Redactor
 
 SECRET_SIGNATURE = "1b47061264138c4ac30d75fd1eb44270"
 ROOT = "pulumi:pulumi:Stack"
+PROVIDER = "pulumi:providers:"
 _KEPT_MESSAGES = 8
 _COLOURS = re.compile(r"<\{%.*?%\}>")
 _GENERIC_ERROR = re.compile(r"(error: )?(update|preview|refresh|destroy) (failed|cancell?ed)")
@@ -30,6 +31,8 @@ class EventLog:
     changes: dict[str, int] = field(default_factory=dict)
     outputs: Json | None = field(default=None, repr=False)
     warns_of_pending: bool = False
+    touched: bool = False
+    """A step began on a resource other than the stack's root and its providers."""
 
     def summary(self, *, planned: bool = False) -> str:
         counts = [
@@ -48,6 +51,9 @@ class EventLog:
             self.complete = True
         elif summary := event.get("summaryEvent"):
             self.changes = summary.get("resourceChanges") or {}
+        elif begun := event.get("resourcePreEvent"):
+            type = begun["metadata"].get("type", "")
+            self.touched |= type != ROOT and not type.startswith(PROVIDER)
         elif done := event.get("resOutputsEvent"):
             step = done["metadata"]
             if step.get("type") == ROOT and step.get("op") != "refresh" and step.get("new"):

@@ -18,6 +18,13 @@ def runs_program(spec: StackSpec) -> bool:
     return _override(spec.update_template.spec.run_program, spec.run_program)
 
 
+def without_program(spec: StackSpec) -> StackSpec:
+    """Return the spec for a destroy that must not run the program."""
+    options = spec.update_template.spec.model_copy(update={"run_program": False})
+    template = spec.update_template.model_copy(update={"spec": options})
+    return spec.model_copy(update={"update_template": template})
+
+
 def checks_drift(spec: StackSpec) -> bool:
     return refreshes(spec) and spec.expect_no_refresh_changes
 

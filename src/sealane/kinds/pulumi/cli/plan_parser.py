@@ -11,12 +11,11 @@ import orjson
 from sealane.api.model import Json
 from sealane.api.plan import ChangeAction
 from sealane.base.redaction import MASK
-from sealane.kinds.pulumi.cli.event_log import ROOT, SECRET_SIGNATURE
+from sealane.kinds.pulumi.cli.event_log import PROVIDER, ROOT, SECRET_SIGNATURE
 from sealane.reconciler.changes import ABSENT, UNKNOWN, Change, FieldChange, differences
 
-_UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"
+UNKNOWN_VALUE = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"
 _SIGNATURE_KEY = "4dabf18193072939515e22adb298388d"
-_PROVIDER = "pulumi:providers:"
 # These steps only read, or are part of a replacement that is already listed.
 _UNLISTED = {
     *("refresh", "read", "read-replacement", "discard", "discard-replaced"),
@@ -40,6 +39,14 @@ class Steps:
     root: Json | None = None
     """The step of the stack's root resource, after the program has set its outputs."""
     refreshed: list[Json] = field(default_factory=list)
+    config: Json = field(default_factory=dict)
+    """The config that the program ran with, as text. Secrets are masked."""
+
+    @property
+    def is_new_stack(self) -> bool:
+        return all(not step.get("old") for step in self.planned) and any(
+            step["type"] == ROOT and step["op"] == "create" for step in self.planned
+        )
 
     @property
     def may_autoname(self) -> bool:
@@ -56,7 +63,9 @@ def read_steps(path: Path) -> Steps:
     steps, refreshing = Steps(), set[str]()
     with path.open("rb") as lines:
         for event in map(orjson.loads, lines):
-            if begun := event.get("resourcePreEvent"):
+            if prelude := event.get("preludeEvent"):
+                steps.config = prelude.get("config") or {}
+            elif begun := event.get("resourcePreEvent"):
                 step = begun["metadata"]
                 if step["op"] == "refresh":
                     refreshing.add(step["urn"])
@@ -95,7 +104,24 @@ def name_of(urn: str) -> str:
 def is_listed(urn: str) -> bool:
     """Exclude default providers, which Pulumi manages itself and which are not real resources."""
     type, _, name = name_of(urn).partition(" ")
-    return not (type.startswith(_PROVIDER) and (name + "_").startswith("default_"))
+    return not (type.startswith(PROVIDER) and (name + "_").startswith("default_"))
+
+
+def holds_data(resource: Json) -> bool:
+    """Whether deleting the resource deletes anything but its entry in the state."""
+    kept = resource.get("retainOnDelete") or resource.get("external")
+    is_provider = resource.get("type", "").startswith(PROVIDER)
+    return bool(resource.get("custom") and not (kept or is_provider))
+
+
+def unstated_config(last: Json, now: Json, stated: Collection[str]) -> list[FieldChange]:
+    """Compare the config of the last update with a preview's, in the keys that nobody states."""
+    fields = []
+    for key, entry in sorted(last.items()):
+        before = MASK if entry.get("secret") else entry.get("value")
+        if key not in stated and before != (after := now.get(key, ABSENT)):
+            fields.append(FieldChange(key, before, after, secret=MASK in (before, after)))
+    return fields
 
 
 def planned_changes(
@@ -108,7 +134,8 @@ def planned_changes(
         if step["op"] not in _UNLISTED
         and not (step["op"] == "delete-replaced" and step["urn"] in replaced)
         and not (steps.root and step["urn"] == steps.root["urn"])
-        and is_listed(step["urn"])
+        # A default provider that stays has new config, such as another region.
+        and (is_listed(step["urn"]) or step["op"] in ("update", "replace"))
     ]
     if root := steps.root:
         old, new = _values(root, "old", "outputs"), _values(root, "new", "outputs")
@@ -153,9 +180,10 @@ def mask_random_values(first: Sequence[Change], second: Sequence[Change]) -> lis
 
 def _change(step: Json, changed_keys: set[str]) -> Change:
     action, name = _ACTIONS.get(step["op"], "MayReplace"), name_of(step["urn"])
-    id = (step.get("old") or {}).get("id")
+    id = (step.get("old") or {}).get("id") or None
+    data = holds_data({"type": step["type"], **(step.get("old") or step["new"])})
     if action == "Delete":
-        return Change(action, name, unshown=id)
+        return Change(action, name, unshown=id, holds_data=data)
     old, new = _values(step, "old", "inputs"), _values(step, "new", "inputs")
     named = step.get("diffs") or step.get("detailedDiff")
     # Where an input is unchanged, the live resource has drifted, so show its output as the old
@@ -163,13 +191,15 @@ def _change(step: Json, changed_keys: set[str]) -> Change:
     moved = _only(_values(step, "old", "outputs"), step.get("diffs") or (() if named else new))
     old |= {key: value for key, value in moved.items() if key in new and old.get(key) == new[key]}
     fields = [*_fields(old, new, changed_keys, _secret_keys(step)), *_protection(step)]
+    if action == "Replace" and "provider" in (step.get("keys") or ()):
+        fields.append(FieldChange("(provider)", after="replaced"))
     if step["op"].startswith("import"):
         fields.insert(0, FieldChange("(imported)", after=step["new"].get("id") or UNKNOWN))
     if step["op"] == "update" and not named and step["new"].get("custom"):
         # The provider reported no diff. With an unknown input it could not, so a replacement is
         # possible.
         action = "MayReplace" if _contains(new, UNKNOWN.value) else action
-    return Change(action, name, fields, unshown=id)
+    return Change(action, name, fields, unshown=id, holds_data=data)
 
 
 def _fields(
@@ -205,7 +235,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, list):
         return [_plain(each) for each in value]
     if not isinstance(value, dict):
-        return UNKNOWN if value == _UNKNOWN else value
+        return UNKNOWN if value == UNKNOWN_VALUE else value
     if value.get(_SIGNATURE_KEY) == SECRET_SIGNATURE:
         return MASK
     if _SIGNATURE_KEY in value and value.get("hash"):

@@ -15,8 +15,9 @@ from sealane.base.redaction import Redactor
 from sealane.kinds.pulumi.cli.command import PulumiCall, PulumiCli
 from sealane.kinds.pulumi.cli.file_backend import FileBackend, remove_files
 from sealane.kinds.pulumi.cli.locks import LockConflict, StackLock, ran_at
+from sealane.kinds.pulumi.cli.plan_parser import holds_data
 from sealane.kinds.pulumi.cli.workspace import Workspace
-from sealane.kinds.pulumi.model import PendingOperation
+from sealane.kinds.pulumi.model import Found, PendingOperation
 from sealane.kinds.pulumi.run_spec import RunResult, RunSpec
 from sealane.reconciler.context import UNLOCKED
 from sealane.reconciler.engine import RunControl
@@ -26,6 +27,7 @@ from sealane.tools.toolbox import Pulumi
 PENDING = "pending"
 """The prefix of the obstruction id for pending operations."""
 _KEPT_AT_EACH_END = 8
+_HISTORY_READ = 50
 
 KeyedHash = Callable[[Any], str]
 
@@ -41,6 +43,9 @@ class StackState:
     """Each resource's parent, provider and dependencies, by URN."""
     external: set[str]
     """The resources that the stack only reads, and does not manage."""
+    ids: Mapping[str, str | None]
+    holding_data: set[str]
+    """The resources whose deletion can lose data."""
     written: str = ""
     """When the state was last saved."""
 
@@ -69,6 +74,8 @@ class RunStore(Protocol):
 
     async def save_pending(self, pending: list[PendingOperation]) -> None: ...
 
+    async def save_found(self, found: Found) -> None: ...
+
     def emit_now(self, reason: str, message: str, *, warning: bool = False) -> None: ...
 
 
@@ -79,6 +86,8 @@ class Session:
         self.store, self.run_spec, self.run, self.result = store, run_spec, run, result
         self.spec, self.keyed_hash = run_spec.spec, keyed_hash
         self._stack = f"--stack={run_spec.target.stack}"
+        self.created = False
+        """This run has created the stack."""
 
     def open(
         self, pulumi: Pulumi, env: Mapping[str, str], workspace: Workspace, control: RunControl
@@ -100,7 +109,7 @@ class Session:
         attempt = self._call_with_lock if locks else self.call
         call = await attempt(command, self._stack, *arguments, **options)
         if call.no_stack and self.run.action == "Apply":
-            await self._create()
+            await self.create()
             call = await attempt(command, self._stack, *arguments, **options)
         return call
 
@@ -126,6 +135,19 @@ class Session:
                 return dict(json.JSONDecoder().raw_decode(text, text.index("\n{") + 1)[0])
         raise TransientError("the stack's outputs were unreadable", reason="NoOutputs")
 
+    async def last_config(self) -> Json:
+        """Return the config of the stack's last update. A secret has no value."""
+        call, printed = await self.cli.capture(
+            "stack", "history", self._stack, "--json", f"--page-size={_HISTORY_READ}"
+        )
+        with contextlib.suppress(ValueError):
+            if call.ok:
+                text = f"\n{printed.decode()}"  # A warning may come before the JSON.
+                entries = json.JSONDecoder().raw_decode(text, text.index("\n[") + 1)[0]
+                updates = (each for each in entries if each.get("kind") == "update")
+                return dict(next(updates, {}).get("config") or {})
+        raise self.cli.failure(call, "reading the stack's history", "PreviewFailed")
+
     async def inspect_state(self) -> StackState | None:
         """Read the state and report its pending operations, or clear them if the user asked."""
         state = await self.state()
@@ -141,6 +163,8 @@ class Session:
 
     async def save_pending(self, state: StackState | None) -> None:
         """Save the pending operations now, because the next update drops all but the creations."""
+        if self.run.left_behind:
+            return  # Status lists those of the present target.
         pending = state.pending if state else []
         self.result.pending_obstructions = state.obstructions if state else []
         if pending != self.result.pending:
@@ -158,7 +182,7 @@ class Session:
             self._emit_cleared(locks)
         return bool(locks)
 
-    async def _create(self) -> None:
+    async def create(self) -> None:
         spec = self.spec
         if spec.use_local_stack_only:
             raise TransientError(
@@ -168,9 +192,15 @@ class Session:
             )
         provider = [f"--secrets-provider={spec.secrets_provider}"] if spec.secrets_provider else []
         call = await self._call_with_lock("stack", "init", self._stack, "--no-select", *provider)
-        if (call.ok or call.interrupted) and not self.result.earlier_target:
+        if call.ok or call.interrupted:
             self.result.reached = True  # A destroy must remove it, even if no update follows.
         self.cli.check(call, "creating the stack", "InitializationFailed")
+        self.created = True
+
+    async def remove(self) -> None:
+        """Remove the stack from its backend. Pulumi refuses if it has resources."""
+        call = await self._call_with_lock("stack", "rm", self._stack, "--yes")
+        self.cli.check(call, "removing the stack")
 
     async def _call_with_lock(self, *arguments: str, **options: Any) -> PulumiCall:
         """Run a command that locks the stack. Retry it after clearing a lock that may go."""
@@ -187,10 +217,12 @@ class Session:
         """Record whether the call may have changed the stack, or left its lock."""
         result = self.result
         if (call.ok or call.events.started) and command in ("up", "destroy"):
-            # The call got the lock, so none of our earlier processes has left one.
-            result.processes, result.reached = [], True
-        elif call.interrupted and command == "up":
             result.reached = True
+            if not self.run.left_behind:
+                # The call got the lock, so none of our earlier processes has left one.
+                result.processes = []
+        if command == "up" and (call.ok or call.interrupted or call.events.touched):
+            result.reached = result.wrote = True
         if call.exit.process and (call.interrupted or call.left_lock):
             result.processes = trim_processes([*result.processes, call.exit.process])
         return call
@@ -321,6 +353,8 @@ def _read_state(file: Path) -> StackState:
         deployment.get("secrets_providers") or {},
         {resource["urn"]: _needs(resource) for resource in resources},
         {resource["urn"] for resource in resources if resource.get("external")},
+        {resource["urn"]: resource.get("id") or None for resource in resources},
+        {resource["urn"] for resource in resources if holds_data(resource)},
         (deployment.get("manifest") or {}).get("time", ""),
     )
 

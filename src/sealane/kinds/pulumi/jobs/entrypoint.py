@@ -19,11 +19,11 @@ from sealane.kinds.pulumi.jobs import messages
 from sealane.kinds.pulumi.jobs.messages import JobRequest, JobResult, Report, ReportedEvent
 from sealane.kinds.pulumi.jobs.source_archive import unpack_source
 from sealane.kinds.pulumi.jobs.template import GRACE_SECONDS
-from sealane.kinds.pulumi.model import PendingOperation, StackSpec
+from sealane.kinds.pulumi.model import Found, PendingOperation, StackSpec
 from sealane.kinds.pulumi.project import Project
 from sealane.kinds.pulumi.references import secret_looking
 from sealane.kinds.pulumi.run import perform, session_class
-from sealane.kinds.pulumi.run_spec import Code, RecordedTarget, RunSpec
+from sealane.kinds.pulumi.run_spec import Code, RunSpec
 from sealane.kinds.pulumi.settings import PulumiSettings
 from sealane.kube.client import KubeClient
 from sealane.reconciler.engine import RunControl
@@ -61,6 +61,10 @@ class _PodLog:
 
     async def save_pending(self, pending: list[PendingOperation]) -> None:
         self._report.pending = pending
+        self._send()
+
+    async def save_found(self, found: Found) -> None:
+        self._report.found = found
         self._send()
 
     def emit_now(self, reason: str, message: str, *, warning: bool = False) -> None:
@@ -105,7 +109,6 @@ async def run_request(request_dir: Path, home: Path) -> bool:
         messages.decode((request_dir / messages.REQUEST_FILE).read_bytes())
     )
     log, result = _PodLog(request), JobResult(processes=request.processes, pending=request.pending)
-    result.earlier_target, result.earlier_project = request.earlier_target, request.earlier_project
     control.id, control.output = request.run.id, log.write
     try:
         run_spec = _run_spec(request, request_dir, home)
@@ -135,9 +138,9 @@ def _run_spec(request: JobRequest, request_dir: Path, home: Path) -> RunSpec:
         project = Project(**request.code["project"])
         code = Code(snapshot, project, request.code["config"], request.code["secrets"])
     spec = StackSpec.model_validate(request.spec)
-    earlier = RecordedTarget(request.earlier_target, request.earlier_project)
-    options = request.model_dump(include={"repair", "operation", "masked_outputs"})
-    return RunSpec(spec, request.target, request.runtime, request.env, code, earlier, **options)
+    options = request.model_dump(include={"repair", "operation", "masked_outputs", "unclaimed"})
+    options["allowance"] = request.allowance
+    return RunSpec(spec, request.target, request.runtime, request.env, code, **options)
 
 
 async def _perform(session: Session, namespace: str, home: Path, control: RunControl) -> Any:

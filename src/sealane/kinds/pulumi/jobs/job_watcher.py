@@ -12,7 +12,7 @@ from sealane.base.errors import SealaneError, TerminalError, TransientError
 from sealane.kinds.pulumi.jobs import objects
 from sealane.kinds.pulumi.jobs.messages import JobResult, Report, newest_report, output_of, unpack
 from sealane.kinds.pulumi.jobs.template import CONTAINER
-from sealane.kinds.pulumi.run_spec import Operation, RecordedTarget
+from sealane.kinds.pulumi.run_spec import Operation
 from sealane.kube.client import KubeClient
 
 START_SECONDS = 600
@@ -45,8 +45,6 @@ class JobWatcher:
         self.stop_reason = ""
         """Why we deleted the Job."""
         self.never_started = False
-        self.earlier: RecordedTarget | None = None
-        """The target to restore if the pod never starts. It is unknown after a restart."""
         self.create_error: SealaneError | None = None
         self.events_emitted = 0
         self._since = clock.monotonic()

@@ -20,8 +20,8 @@ from pydantic import Field
 
 from sealane.api.deployable import Run, RunProcess
 from sealane.api.model import Json, Record
-from sealane.kinds.pulumi.model import PendingOperation, ProjectInfo, StackTarget
-from sealane.kinds.pulumi.run_spec import Operation, RunResult
+from sealane.kinds.pulumi.model import Found, PendingOperation, StackTarget
+from sealane.kinds.pulumi.run_spec import Allowance, Operation, RunResult
 from sealane.reconciler.changes import Change, FieldChange, Missing
 
 FRAME = "sealane-report: "
@@ -45,8 +45,8 @@ class JobRequest(Record):
     repair: bool = False
     code: Json | None = None
     """The project, its config and its secrets. The source files are in separate Secrets."""
-    earlier_target: StackTarget | None = None
-    earlier_project: ProjectInfo | None = None
+    unclaimed: bool = False
+    allowance: Allowance | None = None
     processes: list[RunProcess] = []
     """Our processes that may have left a lock. Those known to be dead have an end time."""
     pending: list[PendingOperation] = []
@@ -75,6 +75,7 @@ class Report(Record):
     processes: list[RunProcess] = []
     pending: list[PendingOperation] = []
     events: list[ReportedEvent] = []
+    found: Found = "Unchecked"
     job_result: JobResult | None = Field(default=None, alias="ending")
 
 

@@ -47,7 +47,6 @@ class JobRunner:
 
     async def start(self, ctx: Context, run_spec: RunSpec, run: Run) -> None:
         watcher = self._watcher(ctx, run)
-        watcher.earlier = run_spec.earlier
         try:
             await self._launch(ctx, run_spec, run)
         except SealaneError as error:
@@ -63,7 +62,7 @@ class JobRunner:
         _update_status(ctx, run, watcher)
         if not state.finished:
             return Running(state.message, poll=watcher.poll)
-        result = watcher.result or RunResult(reached=True)
+        result = watcher.result or RunResult(wrote=True)
         result.processes, result.pending = status.processes, status.pending_operations
         if not (error := watcher.failure(state)):
             return Succeeded(watcher.answer(run.action), result)
@@ -77,9 +76,7 @@ class JobRunner:
                 process.end_time = process.end_time or timestamp(Clock().now())
         if not (state.message or seen):
             return Lost()
-        if watcher.never_started and watcher.earlier:
-            result.earlier_target, result.earlier_project = watcher.earlier
-            result.reached = False
+        if watcher.never_started:
             result.processes = [each for each in status.processes if each.run != run.id]
         return Failed(error, result)
 
@@ -150,8 +147,8 @@ class JobRunner:
             runtime=run_spec.runtime,
             env=dict(run_spec.env),
             repair=run_spec.repair,
-            earlier_target=run_spec.earlier.target,
-            earlier_project=run_spec.earlier.project,
+            unclaimed=run_spec.unclaimed,
+            allowance=run_spec.allowance,
             processes=[await self._with_end_time(each) for each in recorded],
             pending=ctx.status.pending_operations,
             masked_outputs=sorted(run_spec.masked_outputs),
@@ -261,6 +258,8 @@ def _update_status(ctx: Context, run: Run, watcher: JobWatcher) -> None:
         ]
         own += [] if report.job_result else [pod_record(run)]
         status.pending_operations = report.pending
+        if status.new_target and report.found != "Unchecked":
+            status.new_target.found = report.found
         for event in report.events[watcher.events_emitted : _MAX_EVENTS]:
             if event.reason in _EVENTS:
                 ctx.emit_now(event.reason, event.message, warning=event.warning)

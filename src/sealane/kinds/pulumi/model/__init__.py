@@ -174,10 +174,33 @@ class StackTarget(Record):
     """The backend's URL, unless it holds a secret."""
     backend_hash: str = ""
     """A keyed hash of the backend's URL, if that holds a secret."""
+    location_hash: str = ""
+    """A keyed hash of such a URL without its credentials, so that a new password is no move."""
     project: str
     """The project's name."""
     stack: str
     """The stack's name."""
+
+
+Found = Literal["Unchecked", "Empty", "Occupied"]
+
+
+class NewTarget(Record):
+    target: StackTarget
+    """The stack."""
+    project_info: ProjectInfo
+    """The project that is to be deployed to it."""
+    found: Found
+    """What a run found in it. `Occupied` means resources that this object did not create."""
+
+
+class LeftStack(Record):
+    """The `record` of an entry of `status.leftBehind`."""
+
+    target: StackTarget
+    runtime: str
+    copied: bool = False
+    """The stack that replaced it had the same name and already had resources, perhaps the same."""
 
 
 class PendingOperation(Record):
@@ -200,6 +223,10 @@ class StackStatus(DeployableStatus):
     """The project that was last deployed."""
     target: StackTarget | None = None
     """The stack that was last written to. A destroy targets only this stack."""
+    target_empty: bool = False
+    """No run has deployed anything to `target` yet."""
+    new_target: NewTarget | None = None
+    """The stack that a run is going to, until it is known to be this object's own."""
     processes: list[RunProcess] = []
     """Our Pulumi processes that hold the stack's lock, or may have left it behind."""
     pending_operations: list[PendingOperation] = []
