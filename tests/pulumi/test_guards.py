@@ -8,6 +8,7 @@ from functools import partial
 import pytest
 from pytest import param
 
+from sealane.api.view import View
 from sealane.base.errors import TerminalError
 from sealane.kinds.pulumi.backend import check_durable
 from sealane.kinds.pulumi.cli.plan_parser import Steps, planned_changes
@@ -17,8 +18,8 @@ from sealane.kinds.pulumi.settings import PulumiSettings
 from sealane.kinds.pulumi.targets import Targets, location
 from sealane.reconciler.changes import UNKNOWN, Change, CheckedPlan, FieldChange
 from tests.support.jobs import IMAGE, Node, in_job
-from tests.support.previews import actions, approve, ask, fields
-from tests.support.pulumi import yaml_project
+from tests.support.previews import actions, approve, fields
+from tests.support.pulumi import FILES_PROGRAM, files_project, yaml_project
 from tests.support.world import condition
 
 APP = "stack/app"
@@ -114,16 +115,14 @@ async def test_a_move_is_planned_and_listed_until_its_stack_is_destroyed(world, 
     assert stacks.take_calls() == ["stack export", "stack init", "up"]
     assert await moved(stack="organization/app/app", backend=f"{stacks.backend}/") == []
 
-    await world.edit(APP, stack="next", suspend=True)
-    plan = await ask(world, APP)
-    assert plan["destructive"]
+    await world.edit(APP, stack="next", approval="Destructive")
+    plan = (await waiting(world))["plan"]
     assert [each["action"] for each in plan["changes"]] == ["Move", "Create", "Create"]
-    assert await moved(stack="next", suspend=False) == ["organization/app/app"]
+    assert await moved(stack="next", approval="Never") == ["organization/app/app"]
     assert await moved(stack="app") == ["next"]
 
     await world.apply(stack(name="other", stack="next", suspend=True))
     theirs = {"backend": stacks.backend, "project": "app", "stack": "next"}
-    await world.wait("stack/other", lambda o: o.get("status"))
     await world.patch("stack/other", {"status": {"target": theirs}}, "status")
     before = (await world.get(APP))["status"]
     id = before["leftBehind"][0]["id"]
@@ -169,16 +168,9 @@ async def test_neither_an_update_nor_a_destroy_goes_beyond_its_plan(world, stack
     assert live(stacks)["table"]["inputs"]["input"] == "b"
 
     commit(stacks, {"table": table, "note": stash(random)}, outputs={"random": random})
-    runs = (await world.get(APP))["status"]["runCount"]
     await world.request(APP)
     done = await world.wait(
-        APP,
-        lambda o: (
-            o["status"]["history"][0].get("endTime")
-            and o["status"]["runCount"] > runs
-            and "run" not in o["status"]
-        ),
-        timeout=120,
+        APP, lambda o: o["status"].get("outputs") or o["status"].get("failures")
     )
     assert done["status"]["history"][0]["result"] == "Succeeded"
 
@@ -198,6 +190,55 @@ async def test_neither_an_update_nor_a_destroy_goes_beyond_its_plan(world, stack
     await annotate(world, "approve", plan["id"])
     await world.gone(APP)
     assert stacks.checkpoint() is None
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("source", ["go", "conda-forge"])
+async def test_what_an_update_plan_cannot_foresee_still_gets_deployed(world, stacks, source):
+    async def deploy(more, **spec):
+        revision = stacks.repo.commit(files_project() | {"__main__.py": FILES_PROGRAM + more})
+        await world.edit(APP, **spec)
+        await world.request(APP)
+        status = (await world.wait(APP, partial(has_ended, revision)))["status"]
+        if status.get("failures"):
+            await world.clock.skip(30)
+            await world.ready(APP, revision)
+        return status.get("failures", 0)
+
+    def has_ended(revision, obj):
+        status = obj["status"]
+        return (
+            View(obj).state in ("Ready", "Failed") and status["history"][0]["revision"] == revision
+        )
+
+    await stacks.use(source)
+    stacks.repo.commit(files_project())
+    await world.apply(stacks.files_stack({"a": "one"}, destroyOnFinalize=True))
+    await world.start()
+    await world.ready(APP)
+    nested = """
+def file(name, **options):
+    props = {"path": f"{config.require('folder')}/{name}", "text": name}
+    return File(Files(), name, props, pulumi.ResourceOptions(**options))
+file("outer").id.apply(lambda _: file(INNER))
+"""
+    assert await deploy(nested.replace("INNER", '"inner"'), approval="Destructive") == 1
+    assert stacks.files().keys() == {"a", "outer", "inner"}
+
+    renamed = nested.replace("INNER", '"moved", aliases=[pulumi.Alias(name="inner")]')
+    assert await deploy(renamed) == 0
+    assert stacks.files()["inner"] == "moved"
+
+    only = ["urn:pulumi:app::app::pulumi-python:dynamic:Resource::a"]
+    assert not await deploy(f"{renamed}\nfile('b')", targets=only, config={"files": {"a": "two"}})
+    assert (stacks.files()["a"], "b" in stacks.files()) == ("two", False)
+
+    await world.edit(APP, targets=None, approval="Always")
+    await world.delete(APP)
+    plan = await world.wait(APP, lambda o: o["status"].get("plan", {}).get("action") == "Destroy")
+    await annotate(world, "approve", plan["status"]["plan"]["id"])
+    await world.gone(APP)
+    assert (stacks.files(), stacks.checkpoint()) == ({}, None)
 
 
 UPDATE = Change("Update", "db", [FieldChange("size", 1, 2), FieldChange("name", "a", UNKNOWN)], "i")
