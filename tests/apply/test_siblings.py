@@ -35,6 +35,11 @@ def sibling(
 
 EDITED, SUSPENDED = {"observedGeneration": 0}, {"suspend": True}
 PRUNES = {"inventory": [{"stale": True}]}
+POSTPONED = {
+    "conditions": [
+        {"type": type, "status": "True"} for type in ("DeletionPostponed", "Reconciling")
+    ]
+}
 WAITS_FOR_US = {"blockedBy": OWNER._asdict()}
 RETRIED = {"history": [{"result": "Failed", "startTime": time} for time in (NOW, EARLIER)]}
 
@@ -49,6 +54,7 @@ RETRIED = {"history": [{"result": "Failed", "startTime": time} for time in (NOW,
         param(sibling("Running", None, ""), EVERYTHING, id="rendering"),
         param(sibling("Queued", None), EVERYTHING, id="queued with new values"),
         param(sibling("Queued", status=PRUNES), NOTHING, id="queued to prune"),
+        param(sibling("Queued", status=PRUNES | POSTPONED), EVERYTHING, id="keeps a claim"),
         param(sibling("Queued", "theirs"), NOTHING, id="queued for another source"),
         param(sibling("Running", None, reads_values=True), DATA, id="values may have changed"),
         param(sibling("Failed", rendered="old"), EVERYTHING, id="broken by this commit"),
@@ -79,7 +85,10 @@ def test_pruning_waits_for_a_sibling_that_may_want_the_objects(other, expected):
         param(sibling(behind=True), EVERYTHING, id="behind our source"),
         param(sibling(source="theirs", behind=True), NOTHING, id="behind another source"),
         param(sibling(source=None, status=EDITED), EVERYTHING, id="a new spec"),
-        param(sibling("Failed", None, ""), DATA, id="broken by this change"),
+        param(sibling("Failed", None, ""), EVERYTHING, id="broken by this change"),
+        param(sibling("Failed", None, reads_values=True), DATA, id="values may be new"),
+        param(sibling("AwaitingApproval", behind=True), EVERYTHING, id="waits with this change"),
+        param(sibling("Waiting", None, "", EARLIER, same_content=True), EVERYTHING, id="a rename"),
         param(sibling("Failed", None, "", EARLIER), NOTHING, id="broken before"),
         param(sibling(behind=True, spec=SUSPENDED), NOTHING, id="suspended"),
     ],

@@ -61,7 +61,7 @@ async def test_a_repair_renders_nothing_and_runs_no_hook(world, releases):
 async def test_an_adopted_secret_loses_a_key_and_a_refused_one_is_never_quoted(world, releases):
     await releases.push(templates={"login.yaml": RANDOM})
     await releases.helm("install", "app", "chart", "--set=old=true")
-    await releases.start()
+    await releases.start(releases.release(values={"old": False}))
     await releases.ready()
     assert list((await releases.get(LOGIN))["data"]) == ["password"]
 

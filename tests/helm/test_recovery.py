@@ -150,7 +150,7 @@ async def test_a_live_upgrade_that_inherits_the_labels_of_our_run_is_left(world,
 async def test_atomic_does_not_uninstall_objects_that_an_install_took_over(world, releases):
     await world.apply(SETTINGS)
     uid = await releases.uid(SETTINGS)
-    await releases.push(templates={"bad.yaml": yaml.dump(config_map("Not_A_Name"))})
+    await releases.push(templates={"bad.yaml": yaml.dump(config_map("bad", namespace="missing"))})
     await releases.start(releases.release(atomic=True, provider={"upsertExistingObjects": True}))
     await releases.fails("the install failed")
     assert await releases.history() == ["failed"]

@@ -127,7 +127,7 @@ async def test_a_release_is_adopted_only_if_it_is_unowned_and_of_this_chart(worl
     await releases.helm("install", "app", "chart", "--set=colour=theirs")
     uid = await releases.uid(SETTINGS)
     await releases.push(name="another")
-    await releases.start()
+    await releases.start(releases.release(values={"colour": "ours"}))
     await releases.fails("is of another chart")
     await releases.push()
     assert (await releases.ready())["revision"] == 2

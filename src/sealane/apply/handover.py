@@ -10,10 +10,20 @@ from datetime import datetime
 
 from sealane.api.model import Json
 from sealane.api.references import Role
+from sealane.api.targeted import TargetedSpec
 from sealane.api.view import View, is_deleting
 from sealane.apply.inputs import ApplyDeps, ApplySpec, TargetedContext
 from sealane.apply.ownership import OtherOwners
-from sealane.apply.siblings import Hold, Removal, Sibling, followed_source, hold_of, holds_data
+from sealane.apply.siblings import (
+    Hold,
+    Removal,
+    Sibling,
+    followed_source,
+    hold_of,
+    holds_data,
+    is_recent,
+    is_stuck,
+)
 from sealane.base.errors import TransientError
 from sealane.base.key import Key, key_of
 from sealane.base.text import some
@@ -24,6 +34,7 @@ PENDING = "PrunePending"
 # Siblings get a commit at the same moment, so a short wait saves a second run.
 _SIBLING_SECONDS = 2.0
 _RECONCILE_SECONDS = 60.0
+_SHARED_FIELDS = {field.alias or name for name, field in TargetedSpec.model_fields.items()}
 
 Held = dict[ObjectId, Key]
 """The objects that must wait, each with the deployable that it waits for."""
@@ -108,8 +119,28 @@ class Handover:
         for other in self._index.unsettled(
             removal.owner.namespace, removal.source, removal.revision
         ):
-            if self._shares_cluster(other) and self._stays(other, ids):
+            if not self._stays(other, ids):
+                continue
+            if self._shares_cluster(other):
                 yield key_of(other), hold_of(self._sibling(other), removal)
+            if removal.deleting and self._creates_sibling(other):
+                yield key_of(other), Hold.EVERYTHING
+
+    def _creates_sibling(self, other: Json) -> bool:
+        """Return whether it is about to create a deployable, which may replace the owner."""
+        view, namespace = View(other), self._ctx.key.namespace
+        if other["spec"].get("clusterRef") or (
+            is_stuck(view) and not is_recent(view, self._removal)
+        ):
+            return False
+        # The owner's own parent has created all that it can, and waits for this deletion.
+        parent = owner_of(self._ctx.obj)
+        return not (parent and parent.key == key_of(other)) and any(
+            self._index.covers(id)
+            and id.namespace == namespace
+            and not self._cache.get(Key(*id[1:]))
+            for id in self._others.wanted(other)
+        )
 
     def _sibling(self, other: Json) -> Sibling:
         rendered = View(other).status.get("renderedRevision")
@@ -119,7 +150,15 @@ class Handover:
             behind=self._index.published(followed_source(other)) not in ("", rendered),
             reads_values=bool(self._values_of(other)),
             only_source=source_ref.is_required(),
+            same_content=self._has_same_content(other),
         )
+
+    def _has_same_content(self, other: Json) -> bool:
+        """Return whether it has each of the fields of the owner's own kind, with the same value."""
+        obj = self._ctx.obj
+        own = {name: value for name, value in obj["spec"].items() if name not in _SHARED_FIELDS}
+        own = own or {"sourceRef": obj["spec"].get("sourceRef")}
+        return bool(other["kind"] == obj["kind"] and own.items() <= other["spec"].items())
 
     async def _await_reconciles(self) -> None:
         """Wait for the reconciles of siblings whose values have changed. No status shows those."""

@@ -8,7 +8,7 @@ import time
 from functools import cached_property
 
 from sealane.api.model import Json
-from sealane.api.view import View, is_current
+from sealane.api.view import View, is_current, is_deleting
 from sealane.apply import helm_marks
 from sealane.apply.helm_marks import ReleaseId
 from sealane.base.key import Key, key_of
@@ -40,7 +40,9 @@ class OtherOwners:
         if helm_marks.other_release(live, release):
             return False
         in_release = release is not None and helm_marks.release_of(live) == release
-        return holder == self._owner or (in_release and (not holder or self._is_gone(holder)))
+        return holder == self._owner or (
+            in_release and (not holder or self.is_gone(holder) or self.is_leaving(holder))
+        )
 
     async def check_adoption(
         self, live: Json, release: ReleaseId | None, *, upsert: bool, known_owned: bool = False
@@ -76,7 +78,7 @@ class OtherOwners:
         if holder and self.cached(holder):
             message = f"it belongs to {holder}; take it out of one of the two"
             raise OwnershipConflict(message, blocked_by=holder.key)
-        if holder and not self._is_gone(holder):
+        if holder and not self.is_gone(holder):
             raise OwnershipConflict(
                 f"it belongs to {holder}; remove it there, or remove its owner annotation"
             )
@@ -91,6 +93,8 @@ class OtherOwners:
             await self._mgr.queues.wait_idle(holder.key)
         self._render_deadline = self._render_deadline or time.monotonic() + _RENDER_SECONDS
         while other := self.cached(holder):
+            if self.is_leaving(holder):
+                return True
             view = View(other)
             rendered = view.status.get("renderedRevision")
             if rendered or ("applied" in view.status and is_current(other)):
@@ -104,7 +108,16 @@ class OtherOwners:
         """Return the deployable that an owner annotation names, if it is on this hub."""
         return self._mgr.cache.get(holder.key) if holder and holder.hub == self._owner.hub else None
 
-    def _is_gone(self, holder: Owner) -> bool:
+    def is_leaving(self, holder: Owner) -> bool:
+        """Return whether the holder is a sibling that is being deleted, and wants nothing more."""
+        other = self.cached(holder)
+        if not (other and is_deleting(other)) or holder.key.namespace != self._owner.key.namespace:
+            return False
+        stays = other["spec"].get("suspend") or other["spec"].get("deletionPolicy") == "PREVENT"
+        ourselves = self.cached(self._owner)
+        return not (stays or (ourselves and is_deleting(ourselves)))
+
+    def is_gone(self, holder: Owner) -> bool:
         """Return whether the holder is known not to exist. Others may be out of our sight."""
         namespaces, key = self._mgr.namespaces, holder.key
         watched = not namespaces or key.namespace in namespaces

@@ -51,6 +51,8 @@ class Sibling:
     """It reads a ConfigMap or a Secret, so its inputs can change while its spec does not."""
     only_source: bool = False
     """Its kind takes all objects from a source."""
+    same_content: bool = False
+    """Its spec names what the owner's does, as after a rename."""
 
 
 def holds_data(id: ObjectId) -> bool:
@@ -88,23 +90,40 @@ def hold_of(sibling: Sibling, removal: Removal) -> Hold:
         unseen = lags or sibling.behind or not rendered or not is_current(view.obj)
         if not (related and (unseen or sibling.reads_values)):
             return Hold.NOTHING
+        if removal.deleting:
+            return _hold_in_deletion(sibling, removal, unseen=unseen)
         return _hold_of_stuck(sibling, removal, lags=lags or (shared and not is_current(view.obj)))
     if lags or (view.phase.in_progress and not rendered):
         return Hold.EVERYTHING
     # Two that only wait for a worker to prune must not wait for each other.
     prunes = any(entry.get("stale") for entry in view.status.get("inventory", ()))
+    prunes &= not view.true_condition("DeletionPostponed")
     if related and not prunes and view.phase in (Phase.QUEUED, Phase.PLANNING):
         return Hold.EVERYTHING
     busy = sibling.reads_values and not prunes and view.phase is Phase.RUNNING
     return Hold.DATA if related and (busy or sibling.behind or not rendered) else Hold.NOTHING
 
 
+def is_recent(view: View, removal: Removal) -> bool:
+    """Return whether the change that removes the objects may be what it is stuck on."""
+    return _stuck_since(view) > removal.time - _SAME_CHANGE
+
+
+def _hold_in_deletion(sibling: Sibling, removal: Removal, *, unseen: bool) -> Hold:
+    """A stuck sibling holds up a deletion only if it may be the owner's replacement."""
+    view = View(sibling.obj)
+    recent = is_recent(view, removal)
+    if not view.status.get("renderedRevision") and (recent or sibling.same_content):
+        return Hold.EVERYTHING
+    if view.suspended or not recent:
+        return Hold.NOTHING
+    return Hold.EVERYTHING if unseen else Hold.DATA
+
+
 def _hold_of_stuck(sibling: Sibling, removal: Removal, *, lags: bool) -> Hold:
     """Its wait may never end, so it holds only data, unless this change is likely to reach it."""
     view = View(sibling.obj)
-    recent = _stuck_since(view) > removal.time - _SAME_CHANGE
-    if removal.deleting:
-        return Hold.DATA if recent and not view.suspended else Hold.NOTHING
+    recent = is_recent(view, removal)
     if view.blocked_by == removal.owner and not view.status.get("renderedRevision"):
         return Hold.EVERYTHING
     unrelated_failure = view.phase.failed and not (recent or sibling.only_source)
@@ -113,7 +132,7 @@ def _hold_of_stuck(sibling: Sibling, removal: Removal, *, lags: bool) -> Hold:
 
 def _stuck_since(view: View) -> datetime:
     """Return when it stopped being Ready. A retry resets the condition, so runs count too."""
-    failed = takewhile(lambda run: run["result"] == "Failed", view.status.get("history", ()))
+    failed = takewhile(lambda run: run["result"] == "Failed", view.own_runs)
     ready = view.condition("Ready")
     since = ready["lastTransitionTime"] if ready else view.obj["metadata"]["creationTimestamp"]
     return min(map(datetime.fromisoformat, [since, *(run["startTime"] for run in failed)]))

@@ -77,7 +77,7 @@ def release_target(
 
 def may_exist(status: ChartReleaseStatus) -> bool:
     """Return whether a run may have written a record or an object."""
-    lost = any(run.result == "Lost" for run in status.history[:1])
+    lost = status.last_run and status.last_run.result == "Lost"
     return bool(status.revision or written(status.inventory) or lost)
 
 

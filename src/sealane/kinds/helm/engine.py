@@ -1,19 +1,21 @@
 """The Engine of ChartRelease, and of the kinds that wrap one chart."""
 
+import contextlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from sealane.api.deployable import Action, Run
 from sealane.api.view import is_current
-from sealane.apply import hooks
+from sealane.apply import earlier_targets, hooks
 from sealane.apply.context import Desired, Marks
-from sealane.apply.engine import ApplyEngine
-from sealane.base.errors import TerminalError
+from sealane.apply.moves import MovingEngine
+from sealane.base.errors import SealaneError, TerminalError
 from sealane.clusters.connections import Target
 from sealane.clusters.inventory import same_target
 from sealane.clusters.options import ProviderOptions
 from sealane.kinds.helm import checks
 from sealane.kinds.helm.charts.resolver import Charts
+from sealane.kinds.helm.handover import ReleaseHandover, heir_of
 from sealane.kinds.helm.inputs import Context, RunSpec, Variant, helm_marks
 from sealane.kinds.helm.model import Release, ReleaseTarget
 from sealane.kinds.helm.pinner import HelmPinner, files_content, source_of
@@ -29,7 +31,7 @@ from sealane.reconciler.engine import Health, Inputs, Output, RunControl
 from sealane.reconciler.engine_deps import EngineDeps
 
 
-class HelmEngine(ApplyEngine[RunSpec]):
+class HelmEngine(MovingEngine[RunSpec]):
     def __init__(self, variant: Variant, deps: EngineDeps, workers: int) -> None:
         super().__init__(deps, workers)
         self._variant, self._engine_deps = variant, deps
@@ -85,9 +87,21 @@ class HelmEngine(ApplyEngine[RunSpec]):
 
     async def destroy_inputs(self, ctx: Context) -> Inputs[RunSpec] | None:
         record = ctx.status.target
-        if not must_destroy(ctx) or record is None or not checks.may_exist(ctx.status):
+        if not must_destroy(ctx) or record is None:
             return None
-        target = await self.deps.connector.reconnect(ctx.reader, record, ctx.spec)
+        connector = self.deps.connector
+        if checks.may_exist(ctx.status):
+            return self.destroy_on(ctx, await connector.reconnect(ctx.reader, record, ctx.spec))
+        with contextlib.suppress(SealaneError):  # A sibling may have handed the release over.
+            if target := await connector.reconnect(ctx.reader, record, ctx.spec):
+                inputs = self.destroy_on(ctx, target)
+                if (await History.load(ctx, inputs.run_spec)).is_ours:
+                    return inputs
+        return None
+
+    def destroy_on(self, ctx: Context, target: Target | None) -> Inputs[RunSpec]:
+        record = ctx.status.target
+        assert record
         options = target.options if target else ProviderOptions()
         run_spec = self._run_spec(ctx, self._variant.release(ctx.spec), options, record, target)
         content = record.dump()
@@ -111,14 +125,43 @@ class HelmEngine(ApplyEngine[RunSpec]):
             release=release,
         )
 
+    async def takes_over(self, ctx: Context, inputs: Inputs[RunSpec]) -> bool:
+        """Read nothing before an ordinary run, which stops if it finds someone else's release."""
+        status, run_spec = ctx.status, inputs.run_spec
+        installed = (
+            status.revision and status.target and same_target(status.target, run_spec.record)
+        )
+        adopts_objects = run_spec.options.upsert_existing_objects and not installed
+        retries = status.last_run and status.last_run.result != "Succeeded"
+        if not (run_spec.target and (adopts_objects or retries)):
+            return False
+        history = await History.load(ctx, run_spec)
+        return await history.is_taken_over() or (adopts_objects and not history.latest)
+
     async def prepare(self, ctx: Context, inputs: Inputs[RunSpec]) -> Inputs[RunSpec]:
         """Render nothing yet. A template can take long, and only a run or a plan can be stopped."""
         run_spec, restore = inputs.run_spec, inputs.restore
+        if run_spec.chart is None:
+            return replace(inputs, run_spec=self._for_destroy(self.context_of(ctx, inputs), inputs))
+        moves = checks.may_exist(ctx.status) and await earlier_targets.is_move(
+            ctx, self.deps.connector, run_spec.record
+        )
+        gated = bool(inputs.guard) or ctx.approval != "Never"
+        run_spec = replace(run_spec, moves=moves, gated=gated)
         if restore and run_spec.target:  # A release that is gone is installed again.
             restore = (await History.load(ctx, run_spec)).last_applied is not None
         hashed = self._hash(inputs)
         run_spec = replace(run_spec, restore=restore, repair=inputs.repair, inputs_hash=hashed)
         return replace(inputs, run_spec=run_spec, restore=restore)
+
+    def _for_destroy(self, ctx: Context, inputs: Inputs[RunSpec]) -> RunSpec:
+        run_spec = inputs.run_spec
+        if heir := heir_of(ctx, run_spec, self.deps):
+            return replace(run_spec, heir=heir)
+        if self.is_replaced(ctx, inputs):
+            no_hooks = run_spec.release.model_copy(update={"disable_webhooks": True})
+            return replace(run_spec, release=no_hooks)
+        return run_spec
 
     def rendered_revision(self, inputs: Inputs[RunSpec]) -> str:
         return inputs.revision or self._hash(inputs)
@@ -136,7 +179,9 @@ class HelmEngine(ApplyEngine[RunSpec]):
     async def plan(
         self, ctx: Context, inputs: Inputs[RunSpec], action: Action, control: RunControl
     ) -> Sequence[Change]:
-        plan = ReleasePlan(ctx, inputs.run_spec, self._engine_deps, control)
+        plan = ReleasePlan(
+            self.context_of(ctx, inputs), inputs.run_spec, self._engine_deps, control
+        )
         return await (plan.apply() if action == "Apply" else plan.uninstall())
 
     async def drift(
@@ -160,16 +205,25 @@ class HelmEngine(ApplyEngine[RunSpec]):
     def record_target(self, ctx: Context, inputs: Inputs[RunSpec], run: Run) -> None:
         """Record the release. The run records its inventory, once it has rendered the chart."""
         status, run_spec = ctx.status, inputs.run_spec
+        if run.left_behind:
+            return
         hooks.begin(status, run)
+        if status.target and run_spec.moves:
+            earlier_targets.leave(ctx, status.target, status.inventory)
         if status.target and not same_target(status.target, run_spec.record):
             status.inventory, status.revision = [], 0
+        status.inventory = [*earlier_targets.resume(status, run_spec.record), *status.inventory]
         status.target = run_spec.record
         if run_spec.chart and not run_spec.restore:
             status.chart_digest, status.rendered_revision = run_spec.chart.digest, ""
 
     async def start(self, ctx: Context, inputs: Inputs[RunSpec], run: Run) -> None:
-        work = ReleaseRun if run.action == "Apply" else Uninstall
-        self.local_runs.start(ctx, run.id, work(ctx, run, inputs.run_spec, self._engine_deps))
+        checked = inputs.guard == "TakeOver" or bool(inputs.plan and inputs.plan.approved)
+        run_spec = replace(inputs.run_spec, plan=inputs.plan, may_adopt=checked)
+        destroy = ReleaseHandover if run_spec.heir else Uninstall
+        kind = ReleaseRun if run.action == "Apply" else destroy
+        work = kind(self.context_of(ctx, inputs, run), run, run_spec, self._engine_deps)
+        self.local_runs.start(ctx, run.id, work)
 
     async def health(self, ctx: Context, inputs: Inputs[RunSpec]) -> Health:
         await self._variant.observe(ctx, inputs.run_spec)

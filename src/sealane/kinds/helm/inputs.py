@@ -8,6 +8,7 @@ from sealane.api.model import Json
 from sealane.apply.context import Marks
 from sealane.apply.inputs import ApplySpec
 from sealane.apply.siblings import holds_data
+from sealane.base.key import Key
 from sealane.clusters.inventory import ObjectId
 from sealane.kinds.helm.charts.chart import Chart
 from sealane.kinds.helm.model import ChartReleaseStatus, Release, ReleaseTarget
@@ -41,6 +42,14 @@ class RunSpec(ApplySpec):
     inputs_hash: str = ""
     """A keyed hash of all that the rendering is made from. Set only for a run or a plan."""
     repair: bool = False
+    gated: bool = False
+    """The run is planned first, and applies the rendering that was planned."""
+    may_adopt: bool = True
+    """False for a run that no plan has checked for a take-over."""
+    moves: bool = False
+    """The run leaves a release behind on the recorded cluster."""
+    heir: Key | None = None
+    """For a destroy: the sibling that gets the release."""
 
 
 @dataclass(frozen=True, repr=False)

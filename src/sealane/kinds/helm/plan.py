@@ -6,6 +6,7 @@ from typing import Any
 
 from sealane.api.model import Json
 from sealane.api.plan import PLAN_REQUEST
+from sealane.apply import earlier_targets
 from sealane.apply.context import Desired
 from sealane.apply.inputs import ApplyDeps
 from sealane.apply.plan import ApplyPlan
@@ -15,6 +16,7 @@ from sealane.kinds.helm.release.history import History
 from sealane.kinds.helm.render.planned import Planned, differs_only_by_chance, render_twice
 from sealane.kinds.helm.revision import DELETE_EVENTS, Revision, RevisionSource
 from sealane.kinds.helm.run import RESTARTED_BY
+from sealane.kinds.helm.values import merge
 from sealane.kube.errors import ApiError
 from sealane.kube.resources import NAMESPACES
 from sealane.reconciler.changes import UNKNOWN, Change, FieldChange, differences
@@ -31,12 +33,18 @@ class ReleasePlan(ApplyPlan[RunSpec]):
         self._name = f"Release {spec.record.namespace}/{spec.record.release}"
 
     async def apply(self) -> list[Change]:
+        changes, old = await self._apply(), self.ctx.status.target
+        if old and self.run_spec.moves:
+            return [*changes, earlier_targets.move(old, self.run_spec.record)]
+        return changes
+
+    async def _apply(self) -> list[Change]:
         source = self._source
         await source.read_history()
         await self._require_unused(source.history)
         if source.stored:
             return await self._changes(source.stored)
-        if self.ctx.spec.approval == "Never" or self._shared.read_only:
+        if not self.run_spec.gated or self._shared.read_only:
             return await self._changes(await source.render())
         return await self._changes_of_kept_rendering()
 
@@ -93,6 +101,8 @@ class ReleasePlan(ApplyPlan[RunSpec]):
         source = self._source
         if self.run_spec.target is None:
             return await self.deletions(list(written(self.ctx.status.inventory)))
+        if heir := self.run_spec.heir:
+            return [Change("Update", self._name, [FieldChange("owner", after=str(heir))])]
         source.history = history = await History.load(self.ctx, self.run_spec)
         if history.latest and not history.is_ours:
             return []
@@ -124,10 +134,14 @@ class ReleasePlan(ApplyPlan[RunSpec]):
             return changes + (await self._revision_change(history, release) if undoes else [])
         if history.current is None or self.run_spec.record.storage_namespace:
             changes += await self._namespace(revision)
-        if history.current is None:
-            changes = changes or [Change("Create", self._name)]
-        elif fields := await self._release_fields(history, release, only_change=not changes):
-            changes.append(Change("Update", self._name, fields))
+        reset, fields = await self._reset_values(history, release), list[FieldChange]()
+        if history.current:
+            fields = await self._release_fields(history, release, only_change=not changes)
+        elif not (changes or reset):
+            changes = [Change("Create", self._name)]
+        if fields or reset:
+            fields = list({each.path: each for each in (*reset, *fields)}.values())
+            changes.append(Change("Update", self._name, fields, unasked=bool(reset)))
         if source.verb == "upgrade" and spec.recreate_pods:
             changes = _with_restarts(changes, revision)
         return changes + self.hooks(source.all_events(release), revision.hooks)
@@ -138,6 +152,15 @@ class ReleasePlan(ApplyPlan[RunSpec]):
             return []
         revision = FieldChange("revision", history.latest.number, applied["version"])
         return [Change("Update", self._name, [revision])]
+
+    async def _reset_values(self, history: History, new: Json) -> list[FieldChange]:
+        """Return the values of someone else's release that the spec leaves out, and so changes."""
+        if not (history.is_foreign and history.installed):
+            return []
+        theirs = (await history.read(history.current or history.installed[0])).get("config") or {}
+        defaults, stated = new["chart"].get("values") or {}, new.get("config") or {}
+        kept = merge(defaults, merge(theirs, stated))
+        return differences(kept, merge(defaults, stated), "values", secret=True)
 
     async def _release_fields(
         self, history: History, new: Json, *, only_change: bool

@@ -8,6 +8,7 @@ from sealane.api.view import is_deleting
 from sealane.apply import annotations, object_diff, order
 from sealane.apply.annotations import WritePolicy
 from sealane.apply.context import Desired
+from sealane.apply.earlier_targets import inventory_on
 from sealane.apply.hooks import Hook
 from sealane.base.aio import in_thread
 from sealane.base.errors import TerminalError
@@ -37,6 +38,8 @@ from sealane.reconciler.engine_deps import EngineDeps
 DELETE_EVENTS = ("pre-delete", "post-delete")
 JOB = ("batch", "Job")
 _VERBS = ("install", "upgrade")
+# A Namespace is created before the first hook. A volume outlasts an uninstall, as kept objects do.
+_NO_SIGN_OF_A_START = (NAMESPACE, ("", "PersistentVolumeClaim"), ("", "PersistentVolume"))
 _SCHEMA_NOT_CHECKED = (
     "the values are not checked against the chart's schema, since that refers to a file or a URL, "
     "which needs --trust-authors"
@@ -112,8 +115,9 @@ class RevisionSource:
             _, live = await object_diff.find(target, id, item.api_version)
             if not live or is_deleting(live) or not marks.are_on(live):
                 lacks_secret |= id[:2] == ("", "Secret")
-            # A Namespace is created before the first hook, and a kept object outlasts an uninstall.
-            elif id[:2] != NAMESPACE and not annotations.is_kept(live, with_owner=True):
+            elif id[:2] not in _NO_SIGN_OF_A_START and not annotations.is_kept(
+                live, with_owner=True
+            ):
                 if id[:2] in RESTARTABLE:
                     return True
                 started = True
@@ -259,7 +263,8 @@ class RevisionSource:
             for id, obj in recorded.items()
             if annotations.write_policy(obj) is not WritePolicy.IGNORE
         }
-        return found | dict(written(status.inventory) if unmoved else {})
+        listed = status.inventory if unmoved else inventory_on(status, self._run_spec.record)
+        return found | dict(written(listed))
 
     async def _crds_if_needed(
         self, release: Json, parser: Parser, earlier: Iterable[ObjectId]

@@ -6,13 +6,16 @@ from dataclasses import replace
 from sealane.api.deployable import Action, Run
 from sealane.api.targeted import ClusterTarget
 from sealane.api.view import is_current
+from sealane.apply import annotations, earlier_targets, object_diff
 from sealane.apply.context import Desired
-from sealane.apply.engine import ApplyEngine
 from sealane.apply.hooks import begin
 from sealane.apply.ignored import parse_rules
+from sealane.apply.moves import MovingEngine
 from sealane.base.errors import TerminalError
-from sealane.clusters.inventory import same_target, written
+from sealane.clusters.connections import Target
+from sealane.clusters.inventory import ObjectId, same_target, written
 from sealane.clusters.options import ProviderOptions
+from sealane.clusters.ownership import owner_of
 from sealane.kinds.manifests import hooks
 from sealane.kinds.manifests.delete_hooks import SKIP_ANNOTATION, DeleteHooks
 from sealane.kinds.manifests.inputs import Context, RunSpec
@@ -23,11 +26,13 @@ from sealane.kinds.manifests.renderings import Renderings
 from sealane.kinds.manifests.run import ManifestSetRun
 from sealane.reconciler.changes import Change
 from sealane.reconciler.cluster_helpers import connect, must_destroy
-from sealane.reconciler.engine import Inputs, Output, RunControl
+from sealane.reconciler.engine import Inputs, Output, Result, RunControl, Succeeded
 from sealane.reconciler.engine_deps import EngineDeps
 
+_RECREATED_UNFORCED = (("", "ConfigMap"), ("", "Secret"), ("batch", "Job"))
 
-class ManifestEngine(ApplyEngine[RunSpec]):
+
+class ManifestEngine(MovingEngine[RunSpec]):
     def __init__(self, deps: EngineDeps, workers: int) -> None:
         super().__init__(deps, workers)
         self._sources, self._fingerprints = deps.sources, deps.reconciler.fingerprints
@@ -70,10 +75,34 @@ class ManifestEngine(ApplyEngine[RunSpec]):
         plan_inputs = content | {"recipe": build.variables}
         return Inputs(run_spec, content, artifact, plan_inputs=plan_inputs)
 
+    async def takes_over(self, ctx: Context, inputs: Inputs[RunSpec]) -> bool:
+        """Return whether the run adopts an object that it might have to recreate."""
+        target = inputs.run_spec.target
+        if not (target and target.options.upsert_existing_objects):
+            return False
+        desired, found = await self.wanted(ctx, inputs), list[ObjectId]()
+        apply_ctx = inputs.run_spec.context(self.deps, target, RunControl())
+
+        async def check(id: ObjectId) -> None:
+            obj = desired.objects[id]
+            forced = desired.force or annotations.forces_recreation(obj)
+            if not found and (forced or id[:2] in _RECREATED_UNFORCED):
+                _, live = await object_diff.find(target, id, obj["apiVersion"])
+                if live and not apply_ctx.others.cached(owner_of(live)):
+                    found.append(id)
+
+        # After a lost run, the inventory also lists objects that were never written.
+        lost = ctx.status.last_run and ctx.status.last_run.result == "Lost"
+        await apply_ctx.for_each(sorted(desired.objects if lost else desired.new), check)
+        return bool(found)
+
     async def prepare(self, ctx: Context, inputs: Inputs[RunSpec]) -> Inputs[RunSpec]:
         run_spec, owner, status = inputs.run_spec, inputs.run_spec.owner, ctx.status
         if run_spec.build is None:
-            return inputs
+            replaced = self.is_replaced(self.context_of(ctx, inputs), inputs)
+            return (
+                replace(inputs, run_spec=replace(run_spec, delete_hooks={})) if replaced else inputs
+            )
         target, record = run_spec.target, run_spec.record
         (objects, places), source = await self._renderings.get(ctx, inputs)
         if not (objects or ctx.spec.allow_empty or inputs.restore):
@@ -87,8 +116,11 @@ class ManifestEngine(ApplyEngine[RunSpec]):
             objects, found = hooks.split(objects, origins)
             stored = DeleteHooks(self._fingerprints, owner).encrypt(found.hooks)
             run_spec = replace(run_spec, hooks=found, stored_delete_hooks=stored)
-        previous = [entry for each in status.retired for entry in each.inventory]
-        new = objects.keys() - written([*status.inventory, *previous])
+        returned_to = [each for each in status.retired if same_target(each.target, record)]
+        previous = [entry for each in returned_to for entry in each.inventory]
+        previous += earlier_targets.inventory_on(status, record)
+        moves = await earlier_targets.is_move(ctx, self.deps.connector, record)
+        new = objects.keys() - written(previous if moves else [*status.inventory, *previous])
         # The whole inventory is known to be ours only after a success on this same cluster.
         all_ours = status.applied and status.target and same_target(status.target, record)
         known_owned = objects.keys() - new if inputs.repair and all_ours else set()
@@ -100,7 +132,9 @@ class ManifestEngine(ApplyEngine[RunSpec]):
             known_owned=known_owned,
             origins=origins,
         )
-        run_spec = replace(run_spec, desired=desired, restore=inputs.restore, source=source)
+        run_spec = replace(
+            run_spec, desired=desired, restore=inputs.restore, source=source, moves=moves
+        )
         # Try it on a copy, to fail now if the inventory would not fit in status.
         run_spec.record_inventory(status.model_copy())
         return replace(inputs, run_spec=run_spec)
@@ -108,6 +142,7 @@ class ManifestEngine(ApplyEngine[RunSpec]):
     async def plan(
         self, ctx: Context, inputs: Inputs[RunSpec], action: Action, control: RunControl
     ) -> Sequence[Change]:
+        ctx = self.context_of(ctx, inputs)
         return await ManifestSetPlan(ctx, inputs.run_spec, self.deps, control).plan(action)
 
     async def drift(
@@ -127,8 +162,12 @@ class ManifestEngine(ApplyEngine[RunSpec]):
         left = status.inventory or status.retired or status.hook_objects or status.generated_hooks
         if not must_destroy(ctx) or not status.target or not (left or status.delete_hooks):
             return None
+        return self.destroy_on(ctx, await connector.reconnect(ctx.reader, status.target, spec))
+
+    def destroy_on(self, ctx: Context, target: Target | None) -> Inputs[RunSpec]:
+        spec, status, connector = ctx.spec, ctx.status, self.deps.connector
         record = status.target
-        target = await connector.reconnect(ctx.reader, record, spec)
+        assert record
         options = target.options if target else ProviderOptions()
         owner, skips = connector.owner(ctx.key), ctx.annotation(SKIP_ANNOTATION) == "true"
         stored = status.delete_hooks if target and not skips else {}
@@ -144,6 +183,8 @@ class ManifestEngine(ApplyEngine[RunSpec]):
         return Inputs(run_spec, record.dump(), plan_inputs=record.dump())
 
     def record_target(self, ctx: Context, inputs: Inputs[RunSpec], run: Run) -> None:
+        if run.left_behind:
+            return
         begin(ctx.status, run)
         if run.action == "Apply":
             inputs.run_spec.record_inventory(ctx.status)
@@ -154,8 +195,18 @@ class ManifestEngine(ApplyEngine[RunSpec]):
         async def outdated() -> bool:
             return bool((await self.inputs(ctx)).fingerprint_inputs != inputs.fingerprint_inputs)
 
-        work = ManifestSetRun(ctx, run, inputs.run_spec, self.deps, outdated)
+        run_spec = replace(inputs.run_spec, plan=inputs.plan)
+        work = ManifestSetRun(self.context_of(ctx, inputs, run), run, run_spec, self.deps, outdated)
         self.local_runs.start(ctx, run.id, work)
+
+    def record_result(self, ctx: Context, run: Run, result: Result) -> None:
+        super().record_result(ctx, run, result)
+        if isinstance(result, Succeeded) and not run.left_behind:
+            # The run has deleted all that it may from the earlier targets.
+            for each in ctx.status.retired:
+                if written(each.inventory):
+                    earlier_targets.leave(ctx, each.target, each.inventory)
+            ctx.status.retired = []
 
 
 def _options_that_change_objects(options: ProviderOptions) -> list[str]:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from sealane.api.model import Json
+from sealane.apply import earlier_targets
 from sealane.apply.hooks import Hook
 from sealane.apply.inputs import ApplySpec
 from sealane.clusters.inventory import check_size, pack, same_target, written
@@ -28,6 +29,8 @@ class RunSpec(ApplySpec):
     """For an apply: the value for `status.deleteHooks`."""
     delete_hooks: Mapping[str, Sequence[Hook]] = field(default_factory=dict)
     """For a destroy: the hooks to run, by event."""
+    moves: bool = False
+    """The recorded target is another cluster or directory than this one."""
 
     @property
     def manifests(self) -> list[Json]:
@@ -43,9 +46,14 @@ class RunSpec(ApplySpec):
         places = list(status.retired)
         if status.target:
             listed = [*status.inventory, *status.hook_objects]
-            if not same_target(status.target, self.record):
+            if self.moves:
                 listed, status.generated_hooks = [*listed, *status.generated_hooks], []
-            places.append(Retired(target=status.target, inventory=listed))
+            places.append(
+                Retired(target=status.target if self.moves else self.record, inventory=listed)
+            )
+        places.append(
+            Retired(target=self.record, inventory=earlier_targets.resume(status, self.record))
+        )
         here = [each for each in places if same_target(each.target, self.record)]
         earlier = written(entry for each in here for entry in each.inventory)
         earlier, hook_objects = self.hooks.set_apart(earlier)
@@ -53,6 +61,6 @@ class RunSpec(ApplySpec):
         prunes_waves = status.has_waves and bool(earlier.keys() - objects.keys())
         status.has_waves = prunes_waves or any(map(wave_of, objects.values()))
         entries = pack(self.inventory(earlier))
-        retired = [each for each in places if each.inventory and each not in here]
+        retired = [each for each in places if written(each.inventory) and each not in here]
         check_size([*entries, *(entry for each in retired for entry in each.inventory)])
         status.target, status.inventory, status.retired = self.record, entries, retired

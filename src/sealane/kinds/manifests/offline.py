@@ -13,7 +13,7 @@ from sealane.apply.ignored import parse_rules
 from sealane.base.errors import TerminalError
 from sealane.clusters import normalize
 from sealane.clusters.inventory import CRD, ObjectId
-from sealane.kinds.manifests import hooks, waves
+from sealane.kinds.manifests import generated_names, hooks, waves
 from sealane.kinds.manifests.model import ManifestSetSpec
 from sealane.kinds.manifests.render.decryption import PLACEHOLDER, age_keys_in, age_keys_of
 from sealane.kinds.manifests.render.kustomization import NAMES
@@ -83,6 +83,8 @@ async def _build(ctx: OfflineContext, inputs: BuildInputs, provider: Json) -> Re
     except DocumentError as error:
         return RenderResult(problems=error.problems)
     objects, problems = await _normalize(ctx, hooks.with_names(documents), provider)
+    unnamed = generated_names.generated(objects, documents)
+    objects = generated_names.renamed(objects, generated_names.by_position(unnamed))
     try:
         if not problems:
             waves.check(objects)

@@ -16,9 +16,9 @@ from sealane.base.cache import sized_cache
 from sealane.base.errors import SealaneError, TransientError
 from sealane.clusters import normalize
 from sealane.clusters.connections import Target
-from sealane.clusters.inventory import ObjectId
+from sealane.clusters.inventory import ObjectId, written
 from sealane.clusters.ownership import with_owner
-from sealane.kinds.manifests import hooks, waves
+from sealane.kinds.manifests import generated_names, hooks, waves
 from sealane.kinds.manifests.inputs import Context, RunSpec
 from sealane.kinds.manifests.model import RenderedFrom
 from sealane.kinds.manifests.render.renderer import BuildInputs, Renderer
@@ -62,7 +62,7 @@ class Renderings:
         source = newest = await self._describe(inputs, build, inputs.revision)
         if inputs.restore and ctx.spec.watch_paths:
             # Files that are not watched may have changed, and must not be applied by a repair.
-            last_run = status.history[0].revision if status.history else inputs.revision
+            last_run = status.last_run.revision if status.last_run else inputs.revision
             source = status.rendered_from or RenderedFrom(revision=last_run)
         requests = (*requests_of(ctx.obj).items(), ctx.annotation(PLAN_REQUEST))
         occasion = (ctx.uid, status.run_count, requests, build.age_keys)
@@ -112,13 +112,18 @@ class Renderings:
         objects = await normalize.assign_namespaces(
             hooks.with_names(documents), namespace, is_namespaced, name_seed, places
         )
+        keyed_hash = partial(self._hash, owner.annotation)
+        if unnamed := {id: objects[id] for id in generated_names.generated(objects, documents)}:
+            existing = written(ctx.status.inventory)
+            names = await generated_names.keyed(unnamed, keyed_hash, existing, target, owner)
+            objects = generated_names.renamed(objects, names)
+            places = {names.get(id, id): place for id, place in places.items()}
         for obj in objects.values():
             check_annotations(obj)
         waves.check(objects)
         normalize.mask_secrets(objects, ctx.reader.redactor)
         mutable = {"ConfigMap": options.config_map_mutable, "Secret": options.secret_mutable}
         if immutable_kinds := {kind for kind, can_change in mutable.items() if not can_change}:
-            keyed_hash = partial(self._hash, owner.annotation)
             normalize.annotate_config_hashes(objects, immutable_kinds, keyed_hash)
         return Rendering({id: with_owner(obj, owner) for id, obj in objects.items()}, places)
 

@@ -219,19 +219,19 @@ class ManifestSetRun(ApplyRun[RunSpec]):
             await super().delete(group)
 
     async def _clear_retired(self) -> None:
-        """Delete the objects on the targets that the set has moved away from."""
+        """Delete the objects on the targets that the set has left. The rest stay in `retired`."""
         reader, spec = self.ctx.reader, self.run_spec.spec
         self.result.status["retired"] = retired = list[Retired](self.ctx.status.retired)
-        if retired and self.run.action == "Apply" and not self.run_spec.clears_retired:
-            self.warn("the objects are left where the set was before")
-            retired.clear()
-        while retired:
-            old, inventory = retired[0].target, unpack(retired[0].inventory)
+        if self.run.action == "Apply" and not self.run_spec.clears_retired:
+            return
+        for index, each in enumerate(retired):
+            old, inventory = each.target, unpack(each.inventory)
             try:
                 target = await self.deps.connector.reconnect(reader, old, spec, moved=True)
-                await self.delete_on(target, old.directory, inventory, list(inventory))
+                if target or old.directory:
+                    await self.delete_on(target, old.directory, inventory, list(inventory))
             except SealaneError as error:
-                retired[0] = Retired(target=old, inventory=pack(inventory))
                 error.message = f"clearing the cluster that it was on before: {error.message}"
                 raise
-            del retired[0]
+            finally:
+                retired[index] = Retired(target=old, inventory=pack(inventory))

@@ -6,12 +6,14 @@ from itertools import takewhile
 
 from sealane.api.model import Json
 from sealane.apply import annotations, object_diff
+from sealane.apply.ownership import OtherOwners
 from sealane.base.errors import TransientError
 from sealane.clusters.inventory import ObjectId
 from sealane.clusters.ownership import Owner, OwnershipConflict
 from sealane.kinds.helm.inputs import Context, RunSpec
 from sealane.kinds.helm.release.manifest import Parser
 from sealane.kinds.helm.release.storage import ReleaseStorage, StoredRevision
+from sealane.reconciler.engine import TAKE_OVER_FOUND
 
 OWNER_LABEL = "sealane.dev/release-owner"
 RUN_LABEL = "sealane.dev/run"
@@ -136,10 +138,30 @@ class History:
             await self.storage.delete(self.revisions[-1])
             self.revisions.pop()
 
+    async def hand_over(self, heir: Owner) -> None:
+        """Label our records as the heir's. The latest goes last, since it says whose they are."""
+        for each in reversed(self.revisions):
+            if each.labels.get(OWNER_LABEL) == _label(self._run_spec.owner.annotation):
+                await self.storage.set_label(each, OWNER_LABEL, _label(heir.annotation))
+
+    @property
+    def is_foreign(self) -> bool:
+        """There is a release, and it is neither ours nor that of a sibling that we replace."""
+        if not self.latest or self.latest.status == "uninstalled" or self.is_ours:
+            return False
+        others = OtherOwners(self._ctx.mgr, self._run_spec.owner, self._run_spec.record.identity)
+        return not ((holder := self._holder()) and others.is_leaving(holder))
+
+    async def is_taken_over(self) -> bool:
+        """Return whether a run would adopt the release. Otherwise it is ours, or the run fails."""
+        if not self.is_foreign or self._holder():
+            return False
+        return self._ctx.asks_to_unlock or not await self.in_use()
+
     async def check_owner(self) -> None:
         """Raise unless the release is ours, or may become ours."""
         latest, run_spec = self.latest, self._run_spec
-        if not latest or latest.status == "uninstalled" or self.is_ours:
+        if not (latest and self.is_foreign):
             return
         release = f"the release {run_spec.record.release}"
         if holder := self._holder():
@@ -154,6 +176,9 @@ class History:
             )
         same_chart = record["chart"]["metadata"]["name"] == run_spec.chart.name
         if run_spec.options.upsert_existing_objects or (same_chart and not self._owner_label):
+            if not run_spec.may_adopt and await self.is_taken_over():
+                message = f"{release} exists already, so its adoption is planned first"
+                raise TransientError(message, reason=TAKE_OVER_FOUND)
             return
         cause = "is of another chart"
         if self._owner_label:

@@ -111,6 +111,10 @@ class ReleaseStorage:
         release["info"] |= info
         revision.metadata = (await self.write(release, revision.labels, revision)).metadata
 
+    async def set_label(self, revision: StoredRevision, label: str, value: str) -> None:
+        patch = {"metadata": {"uid": revision.metadata["uid"], "labels": {label: value}}}
+        await self._client.patch(self._resource, self._namespace, revision.metadata["name"], patch)
+
     async def delete(self, revision: StoredRevision) -> None:
         name, uid = revision.metadata["name"], revision.metadata["uid"]
         with contextlib.suppress(NotFound):
