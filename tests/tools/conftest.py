@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from sealane.tools import catalog
-from sealane.tools.pulumi_archive import archive_name
+from sealane.tools.pulumi_archive import archive_name, archive_platform
 from sealane.tools.toolbox import Toolbox
 
 FAKE_GO = """
@@ -104,12 +104,9 @@ class Machine:
         names = ("pulumi/pulumi", "pulumi/pulumi-language-nodejs")
         body = body or tarball("gz", files or dict.fromkeys(names, "#!/bin/sh\necho released\n"))
         release = f"/pulumi/v{catalog.PULUMI_RELEASE}"
-        checksum = checksum or hashlib.sha256(body).hexdigest()
-        sums = f"{'0' * 64}  another.zip\n{checksum}  {archive_name()}\n"
         self.mirror.files[f"{release}/{archive_name()}"] = body
-        self.mirror.files[f"{release}/pulumi-{catalog.PULUMI_RELEASE}-checksums.txt"] = (
-            sums.encode()
-        )
+        checksum = hashlib.sha256(body).hexdigest() if checksum is None else checksum
+        self._patch.setitem(catalog.PULUMI_ARCHIVES, archive_platform(), checksum)
 
     def _package(self, real, files=None):
         body = tarball("bz2", files or dict.fromkeys(real.keep, "#!/bin/sh\necho packaged\n"))

@@ -1,9 +1,12 @@
+import hashlib
 import os
 import subprocess
 
 import pytest
 
 from sealane.base.errors import TerminalError, TransientError
+from sealane.tools.catalog import PULUMI_ARCHIVES, PULUMI_RELEASE
+from sealane.tools.pulumi_archive import archive_name, archive_platform
 from sealane.tools.toolbox import Toolbox
 
 
@@ -19,14 +22,14 @@ async def test_the_archive_comes_first_and_runs_any_runtime(machine):
     assert os.access(pulumi.bin_dirs[0] / "pulumi-language-nodejs", os.X_OK)
     assert await machine.toolbox().pulumi("python") == pulumi
     assert await machine.toolbox().path("pulumi") == pulumi.path
-    assert len(machine.mirror.requests) == 2
+    assert len(machine.mirror.requests) == 1
 
 
 @pytest.mark.parametrize(
     ("release", "cause"),
     [
         ({"checksum": "f" * 64}, "checksum of .* not f{64}"),
-        ({"checksum": " "}, "has no checksum for"),
+        ({"checksum": ""}, "no checksum is pinned for"),
         ({"body": b"<html>a login page</html>"}, "cannot unpack"),
         ({"files": {"pulumi/README": "x"}}, "lacks bin/pulumi"),
     ],
@@ -34,6 +37,16 @@ async def test_the_archive_comes_first_and_runs_any_runtime(machine):
 async def test_a_bad_archive_installs_nothing(machine, release, cause):
     machine.publish_archive(**release)
     with pytest.raises(TransientError, match=cause):
+        await machine.toolbox(SEALANE_PULUMI_SOURCE="archive").pulumi("yaml")
+    assert machine.installed() == []
+
+
+async def test_a_mirror_cannot_vouch_for_an_archive_of_its_own(machine):
+    release, body = f"/pulumi/v{PULUMI_RELEASE}", b"not the release"
+    sums = f"{hashlib.sha256(body).hexdigest()}  {archive_name()}\n"
+    machine.mirror.files[f"{release}/{archive_name()}"] = body
+    machine.mirror.files[f"{release}/pulumi-{PULUMI_RELEASE}-checksums.txt"] = sums.encode()
+    with pytest.raises(TransientError, match=f"not {PULUMI_ARCHIVES[archive_platform()]}"):
         await machine.toolbox(SEALANE_PULUMI_SOURCE="archive").pulumi("yaml")
     assert machine.installed() == []
 

@@ -119,6 +119,11 @@ TOOL_NAMES: tuple[str, ...] = tuple(name for name in TOOLS if name not in TEST_T
 
 PULUMI_RELEASE = "3.277.0"
 PULUMI_MIRROR = "https://github.com/pulumi/pulumi/releases/download"
+PULUMI_ARCHIVES: Mapping[str, str] = {
+    "linux-x64": "1e38f0fb69a14a326cf3acfaf975770e8de5d0771042f26292f0013d237b8393",
+    "linux-arm64": "b9c2708bd13ffdcba79f555a0532893a9b5a44efca8e225d171b8f7b605b16ce",
+}
+"""The SHA-256 of the release's archive for each platform. No other archive is installed."""
 PULUMI_PROGRAMS = (
     GoProgram(
         "github.com/pulumi/pulumi/pkg/v3",

@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 
 from sealane.base.errors import TerminalError, TransientError
 from sealane.base.http import client_session
-from sealane.tools.catalog import PULUMI_MIRROR, PULUMI_RELEASE
+from sealane.tools.catalog import PULUMI_ARCHIVES, PULUMI_MIRROR, PULUMI_RELEASE
 from sealane.tools.store import Recipe, ToolUnavailable, without_credentials
 
 MAX_BYTES = 2 * 1024**3
@@ -20,10 +20,14 @@ _REPORT_EVERY = 25 * 1024**2
 _HINT = "Set SEALANE_PULUMI_MIRROR to a copy of Pulumi's releases, or put pulumi on PATH"
 
 
-def archive_name() -> str:
+def archive_platform() -> str:
     machine = platform.machine()
     architecture = {"x86_64": "x64", "aarch64": "arm64"}.get(machine, machine)
-    return f"pulumi-v{PULUMI_RELEASE}-{sys.platform}-{architecture}.tar.gz"
+    return f"{sys.platform}-{architecture}"
+
+
+def archive_name() -> str:
+    return f"pulumi-v{PULUMI_RELEASE}-{archive_platform()}.tar.gz"
 
 
 def archive_recipe(env: Mapping[str, str], progress: Callable[[str], None]) -> Recipe:
@@ -34,33 +38,19 @@ def archive_recipe(env: Mapping[str, str], progress: Callable[[str], None]) -> R
                 "SEALANE_PULUMI_MIRROR must start with https:// or http://",
                 reason="ToolUnavailable",
             )
+        archive = scratch / archive_name()
+        if not (pinned := PULUMI_ARCHIVES.get(archive_platform())):
+            raise ToolUnavailable(f"no checksum is pinned for {archive.name}; put pulumi on PATH")
         try:
-            archive = await _fetch(f"{mirror.rstrip('/')}/v{PULUMI_RELEASE}", scratch, progress)
+            url = f"{mirror.rstrip('/')}/v{PULUMI_RELEASE}/{archive.name}"
+            if (actual := await _download(url, archive, progress)) != pinned:
+                raise TransientError(f"the checksum of {archive.name} is {actual}, not {pinned}")
             await _unpack(archive, entry / "bin")
         except TransientError as error:
             raise ToolUnavailable(f"{error}. {_HINT}") from None
 
     title = f"pulumi {PULUMI_RELEASE} from its release archive"
     return Recipe(f"pulumi-archive-{PULUMI_RELEASE}", title, ("bin/pulumi",), fill)
-
-
-async def _fetch(release: str, scratch: Path, progress: Callable[[str], None]) -> Path:
-    archive, sums = scratch / archive_name(), scratch / f"pulumi-{PULUMI_RELEASE}-checksums.txt"
-    await _download(f"{release}/{sums.name}", sums, progress)
-    try:
-        with sums.open(encoding="utf-8") as file:
-            rows = [line.split() for line in file.read(1024**2).splitlines()]
-    except UnicodeDecodeError:
-        raise TransientError(f"{sums.name} is not UTF-8 text") from None
-    published = {row[1].lstrip("*./"): row[0].lower() for row in rows if len(row) == 2}
-    if archive.name not in published:
-        raise TransientError(f"{sums.name} has no checksum for {archive.name}")
-    actual = await _download(f"{release}/{archive.name}", archive, progress)
-    if actual != published[archive.name]:
-        raise TransientError(
-            f"the checksum of {archive.name} is {actual}, not {published[archive.name][:64]}"
-        )
-    return archive
 
 
 async def _download(url: str, target: Path, progress: Callable[[str], None]) -> str:
