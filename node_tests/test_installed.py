@@ -110,8 +110,9 @@ def ours(kind, name, **spec):
 
 
 def stack(name, **spec):
+    """Its state is in the mock's bucket, which the Secret `cloud` gives access to."""
     env = {"PULUMI_CONFIG_PASSPHRASE": literal(PASSPHRASE)}
-    spec = {"stack": name, "backend": "file:///tmp", "envRefs": env} | spec
+    spec = {"stack": name, "envSecrets": ["cloud"], "envRefs": env} | spec
     return manifest("Stack", name, "pulumi.com/v1", spec=spec)
 
 
@@ -160,6 +161,7 @@ async def every_kind_converges(world, repo, aws):
         await world.ready(f"{obj['kind']}/{obj['metadata']['name']}")
     await world.wait("rollout/web-1", lambda obj: obj["status"].get("state") == "COMPLETED")
     assert (await world.get("configmap/said"))["data"] == {"text": "hello"}
+    assert (await world.get("stack/app"))["status"]["ranInJob"]
     assert (await aws.stack("app"))["StackStatus"] == "CREATE_COMPLETE"
     for name in ("app-built", "chart", "edge", "web"):
         assert await world.get(f"configmap/{name}"), name
@@ -179,18 +181,8 @@ async def a_job_has_only_its_own_account(world, repo):
     commit = repo.commit({f"reach/{name}": text for name, text in project.items()})
     await world.request("gitsource/source")
     await world.ready("gitsource/source", commit)
-    state = world.dir / "state"
-    state.mkdir()
-    state.chmod(0o777)
-    mounts = [{"name": "state", "mountPath": "/state"}]
-    pod = {
-        "containers": [{"name": "pulumi", "volumeMounts": mounts}],
-        "volumes": [{"name": "state", "hostPath": {"path": str(state)}}],
-    }
     spec = {
         "serviceAccountName": "tenant",
-        "workspaceTemplate": {"spec": {"podTemplate": {"spec": pod}}},
-        "backend": "file:///state",
         "repoDir": "reach",
         "config": {"paths": list(expected)},
     }
@@ -205,6 +197,10 @@ async def a_job_has_only_its_own_account(world, repo):
         "answers": list(expected.values()),
     }, status["conditions"]
 
+    own = {"accessToken": {"type": "Env", "env": {"name": "AWS_SECRET_ACCESS_KEY"}}}
+    await world.apply(stack("own", projectRepo=f"https://{ADDRESS}/a", branch="main", gitAuth=own))
+    await world.in_state("stack/own", "Stalled", "--runner=process")
+
     async def nothing_is_left():
         return not await world.client.list(PODS, world.namespace)
 
@@ -216,6 +212,11 @@ async def test_the_printed_installation_serves_every_kind_and_confines_a_job(
 ):
     async with fake_aws(ministack) as aws, relay(ADDRESS, 0, URL(aws.url).port) as address:
         env = SAFE_ENV | {"AWS_ENDPOINT_URL": f"http://{address}", "AWS_REGION": REGION}
+        bucket = await aws.create_bucket("state")
+        backend = f"s3://{bucket}?endpoint=http://{address}&s3ForcePathStyle=true"
+        await world.secret("cloud", **env, PULUMI_BACKEND_URL=backend)
+        restricted = {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}
+        await world.client.patch(NAMESPACES, "", world.namespace, {"metadata": restricted})
         async with installed(world, *(f"--env={k}={v}" for k, v in env.items())) as kubectl:
             home = await world.client.get(NAMESPACES, "", HOME)
             assert home["metadata"]["labels"]["pod-security.kubernetes.io/enforce"] == "restricted"

@@ -45,7 +45,7 @@ async def test_a_healthy_cluster_passes(plane, no_operator, tmp_path):
     done = sealane(tmp_path, "doctor", "--kubeconfig", plane.kubeconfig, "-n", "kube-public")
     assert done.returncode == 0, done.stdout
     assert "you may read, change, approve" in done.stdout
-    assert "11 of 11 are up to date" in done.stdout
+    assert "12 of 12 are up to date" in done.stdout
 
 
 async def test_missing_outdated_and_foreign_crds_are_told_apart(client, monkeypatch):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-from sealane.api.crds import crd, missing_fields
+from sealane.api.crds import APPLY_CRDS, crd, missing_fields
 from sealane.api.kinds import PROGRAM, Kind
 from sealane.api.model import Json
 from sealane.api.view import View, is_current
@@ -19,10 +19,11 @@ from sealane.kube.client import KubeClient
 from sealane.kube.discovery import Discovery
 from sealane.kube.errors import ApiError
 from sealane.kube.resources import CRDS, DEPLOYMENTS, PODS, Resource
-from sealane.operator.crds import APPLY_CRDS, crd_problem
+from sealane.operator.crds import crd_problem
 from sealane.operator.settings import Settings
-from sealane.registry import GATED, KINDS
+from sealane.registry import CRD_KINDS, GATED, KINDS
 from sealane.runtime.lease import LEASES
+from sealane.service.job_check import FIX, job_warnings
 from sealane.tools.toolbox import TOOL_NAMES, NotInstalled, Toolbox
 
 Result = Literal["ok", "warning", "failed"]
@@ -36,6 +37,7 @@ _RIGHTS = (
     ("change", ("create", "patch"), "sealane-editor"),
     ("approve", ("approve",), "sealane-approver"),
 )
+_INSTALLED = "app.kubernetes.io/name=sealane,sealane.dev/installed-in"
 _OPERATOR_LABELS = "app.kubernetes.io/name=sealane,app.kubernetes.io/component=operator"
 _UNOBSERVED_SECONDS = 60
 _CLOCK_SKEW_SECONDS = 30
@@ -75,8 +77,10 @@ async def check_cluster(
     operator = await _run("operator", check_operator(client, now))
     if is_local and [(each.check, each.result) for each in operator] == [("operator", "warning")]:
         operator = [Finding("operator", "ok", "part of `sealane up`, with no pod or Lease")]
-    objects = await _run("objects", check_objects(client, "" if all_namespaces else namespace, now))
-    return [*findings, *operator, *objects]
+    scope = "" if all_namespaces else namespace
+    runner = await _run("runner", check_runner(client, scope))
+    objects = await _run("objects", check_objects(client, scope, now))
+    return [*findings, *operator, *runner, *objects]
 
 
 async def _run(name: str, check: Awaitable[list[Finding]]) -> list[Finding]:
@@ -101,14 +105,16 @@ async def _check_tool(toolbox: Toolbox, name: str) -> Finding:
 
 async def check_crds(client: KubeClient) -> list[Finding]:
     """Check each CRD. If others are installed, a missing one may be deliberate, so only warn."""
-    states = await asyncio.gather(*(_crd_state(client, kind) for kind in KINDS))
+    states = await asyncio.gather(*(_crd_state(client, kind) for kind in CRD_KINDS))
 
     def kinds_in(state: str) -> str:
-        return some(kind.kind for kind, each in zip(KINDS, states, strict=True) if each == state)
+        return some(
+            kind.kind for kind, each in zip(CRD_KINDS, states, strict=True) if each == state
+        )
 
     findings = []
     if current := states.count("current"):
-        findings.append(Finding("crds", "ok", f"{current} of {len(KINDS)} are up to date"))
+        findings.append(Finding("crds", "ok", f"{current} of {len(CRD_KINDS)} are up to date"))
     if names := kinds_in("missing"):
         any_installed = "current" in states or "unreadable" in states
         result: Result = "warning" if any_installed else "failed"
@@ -176,7 +182,7 @@ async def _is_allowed(client: KubeClient, namespace: str, kind: Kind, verb: str)
 
 async def check_operator(client: KubeClient, now: float) -> list[Finding]:
     deployments, pods, leases = await asyncio.gather(
-        _list_if_allowed(client, DEPLOYMENTS, selector=_OPERATOR_LABELS),
+        _list_if_allowed(client, DEPLOYMENTS, selector=_INSTALLED),
         _list_if_allowed(client, PODS, selector=_OPERATOR_LABELS),
         _list_if_allowed(client, LEASES),
     )
@@ -196,6 +202,14 @@ async def check_operator(client: KubeClient, now: float) -> list[Finding]:
         *([_check_pods(deployments, pods)] if deployments or pods else []),
         _check_leases(leases, pods, now),
     ]
+
+
+async def check_runner(client: KubeClient, namespace: str) -> list[Finding]:
+    """Name the objects that a Job would not serve, whichever runner is installed now."""
+    if not await _list_if_allowed(client, DEPLOYMENTS, selector=_INSTALLED):
+        return []
+    fix = f"for `--runner=job`, the default, {FIX}"
+    return [Finding("runner", "warning", w, fix) for w in await job_warnings(client, [namespace])]
 
 
 def _check_pods(deployments: list[Json], pods: list[Json]) -> Finding:

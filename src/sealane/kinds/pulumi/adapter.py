@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 from sealane.api import columns
 from sealane.api.columns import Column
 from sealane.api.kinds import GIT_SOURCE, PROGRAM, Kind
+from sealane.api.model import Json
 from sealane.api.references import DEPLOYABLE_FIELDS, ReferenceField, Role
 from sealane.kinds.pulumi.settings import FLAGS
 from sealane.reconciler.adapter import KindAdapter, Rule, Upstream
@@ -87,6 +88,11 @@ class StackAdapter(KindAdapter):
             "The namespaces that the Pulumi operator's v2 runs in.",
         ),
     )
+
+    def job_warning(self, obj: Json) -> str:
+        from sealane.kinds.pulumi.jobs.first_job import warning
+
+        return warning(obj)
 
     def make_engine(self, deps: "EngineDeps") -> "AnyEngine":
         from sealane.kinds.pulumi.engine import StackEngine

@@ -70,4 +70,5 @@ def check_access_token(backend: str, env: Mapping[str, str], settings: PulumiSet
         raise TerminalError(
             f"the backend {backend} needs a token: set PULUMI_ACCESS_TOKEN in spec.envRefs, or "
             "name another backend, such as s3://bucket, in spec.backend"
+            f"{settings.or_process}"
         )

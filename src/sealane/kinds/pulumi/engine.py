@@ -67,10 +67,10 @@ class StackEngine(Engine[StackSpec, StackStatus, RunSpec]):
         self._local, self._settings = deps.local_runs, settings
         self._keyed_hash = partial(deps.fingerprints.of, "workspace")
         self._targets = Targets(partial(deps.fingerprints.of, "backend"))
-        self._resolver = StackResolver(sources, self._targets, settings)
+        self._resolver = StackResolver(sources, self._targets, deps.fingerprints, settings)
         self._tool_runs = ToolRuns(PULUMI, deps.local_runs, self._processes)
         self._workspaces = Workspaces(settings.cache_dir / "workspaces")
-        self._jobs = JobRunner(deps, self._processes, settings.job_image)
+        self._jobs = JobRunner(deps, self._processes, settings.job_image, settings.or_process)
         upstream_status.register_metrics(deps.mgr)
 
     def dependencies(self, spec: StackSpec, namespace: str) -> Sequence[Dependency]:
@@ -100,7 +100,9 @@ class StackEngine(Engine[StackSpec, StackStatus, RunSpec]):
 
     async def takes_over(self, ctx: Context, inputs: Inputs[RunSpec]) -> bool:
         """Answer from status. The first run looks at the stack, and stops if it is occupied."""
-        return self._targets.is_occupied(ctx, inputs.run_spec.target)
+        run_spec = inputs.run_spec
+        # A first Job may lack variables that decided which resources the program made.
+        return run_spec.must_exist or self._targets.is_occupied(ctx, run_spec.target)
 
     def adopt(self, ctx: Context, inputs: Inputs[RunSpec]) -> bool:
         adopted = upstream_status.succeeded_upstream(ctx, inputs.revision)
@@ -173,6 +175,8 @@ class StackEngine(Engine[StackSpec, StackStatus, RunSpec]):
     def record_result(self, ctx: Context, run: Run, result: Result) -> None:
         status = ctx.status
         detail: RunResult | None = None if isinstance(result, Lost) else result.detail
+        if isinstance(result, Succeeded) and run.action == "Apply":
+            status.ran_in_job = self._jobs.owns(ctx, run)
         self._jobs.delete_when_saved(ctx.key, run)
         if detail:
             status.processes = detail.processes

@@ -9,10 +9,10 @@ from sealane.kinds.pulumi import backend as backends
 from sealane.kinds.pulumi import source
 from sealane.kinds.pulumi.backend import BACKEND
 from sealane.kinds.pulumi.cli import options
-from sealane.kinds.pulumi.jobs import select_runner
+from sealane.kinds.pulumi.jobs import confinement, first_job, select_runner
 from sealane.kinds.pulumi.jobs.select_runner import unsupported_fields
 from sealane.kinds.pulumi.jobs.template import account_of, pod_template
-from sealane.kinds.pulumi.model import LeftStack, StackSpec, StackTarget
+from sealane.kinds.pulumi.model import LeftStack, StackTarget
 from sealane.kinds.pulumi.project import Projects
 from sealane.kinds.pulumi.references import ReferenceResolver
 from sealane.kinds.pulumi.run_spec import Code, RunSpec
@@ -21,13 +21,20 @@ from sealane.kinds.pulumi.source import Context
 from sealane.kinds.pulumi.status import ran_upstream
 from sealane.kinds.pulumi.targets import Targets, describe
 from sealane.reconciler.engine import Inputs
+from sealane.reconciler.fingerprint import Fingerprints
 from sealane.sources.resolver import SourceResolver
 
 
 class StackResolver:
-    def __init__(self, sources: SourceResolver, targets: Targets, settings: PulumiSettings) -> None:
+    def __init__(
+        self,
+        sources: SourceResolver,
+        targets: Targets,
+        fingerprints: Fingerprints,
+        settings: PulumiSettings,
+    ) -> None:
         self._sources, self._targets, self._settings = sources, targets, settings
-        self._projects = Projects()
+        self._fingerprints, self._projects = fingerprints, Projects()
 
     async def update(self, ctx: Context) -> Inputs[RunSpec]:
         spec, in_job = ctx.spec, select_runner.in_job(ctx.spec, self._settings)
@@ -52,7 +59,7 @@ class StackResolver:
         if in_job:
             select_runner.check_own_backend(spec, self._settings, env.values)
         backend = backends.choose_backend(env.values, project.backend, settings)
-        self._check_backend(spec, backend, env.values)
+        self._check_backend(ctx, backend, env.values)
         self._warn_of_ephemeral_state(ctx, backend)
         code = Code(artifact.snapshot, project, project.qualify(plain), project.qualify(secrets))
         target = self._targets.of(ctx, backend, project.name)
@@ -72,11 +79,22 @@ class StackResolver:
             "flags": options.update_flags(spec),
             "pod": pod,
         }
+        content = {name: value for name, value in content.items() if value}
         unclaimed = not self._targets.is_own(ctx, target)
+        moved = in_job and not unclaimed and first_job.has_moved(ctx.status)
         variables = {**env.values, BACKEND: backend}
         return Inputs(
-            RunSpec(spec, target, project.runtime, variables, code, unclaimed, in_job=in_job),
-            fingerprint_inputs={name: value for name, value in content.items() if value},
+            RunSpec(
+                spec,
+                target,
+                project.runtime,
+                variables,
+                code,
+                unclaimed,
+                in_job=in_job,
+                must_exist=moved,
+            ),
+            fingerprint_inputs=first_job.as_applied(ctx, self._fingerprints, content),
             artifact=artifact,
             lock_key=_lock_key(ctx, backend, target),
             resync=source.resync_seconds(spec) if spec.continue_resync_on_commit_match else None,
@@ -103,8 +121,8 @@ class StackResolver:
             with contextlib.suppress(SealaneError):
                 latest = (await self.update(ctx)).run_spec
         target = status.target or await self._upstream_target(ctx, env.values, latest)
-        backend = self._recorded_backend(target, env.values, latest)
-        self._check_backend(spec, backend, env.values)
+        backend = self._recorded_backend(ctx, target, env.values, latest)
+        self._check_backend(ctx, backend, env.values)
         code = latest.code if latest and self._targets.same(latest.target, target) else None
         if options.runs_program(spec) and not code:
             raise TerminalError(
@@ -116,7 +134,8 @@ class StackResolver:
             {**env.values, BACKEND: backend},
             select_runner.in_job(spec, self._settings),
         )
-        run_spec = RunSpec(spec, target, runtime, variables, code, in_job=in_job)
+        moved = in_job and first_job.has_moved(status)
+        run_spec = RunSpec(spec, target, runtime, variables, code, in_job=in_job, must_exist=moved)
         plan_inputs = [target.dump(), env.for_fingerprint]
         content = [*plan_inputs, code and code.snapshot.id]
         return Inputs(
@@ -136,7 +155,7 @@ class StackResolver:
                 f"{entry.description} is not destroyed: only a hash of that URL is recorded, and "
                 "the spec now gives another; use `pulumi destroy`, and dismiss the entry"
             )
-        self._check_backend(spec, backend, env.values)
+        self._check_backend(ctx, backend, env.values)
         variables = {**env.values, BACKEND: backend}
         in_job = select_runner.in_job(spec, self._settings)
         run_spec = RunSpec(
@@ -169,9 +188,11 @@ class StackResolver:
         near = holder.namespace == ctx.key.namespace
         return f"{f'Stack {holder.name}' if near else 'a Stack in another namespace'} deploys to it"
 
-    def _check_backend(self, spec: StackSpec, backend: str, env: Mapping[str, str]) -> None:
+    def _check_backend(self, ctx: Context, backend: str, env: Mapping[str, str]) -> None:
+        spec = ctx.spec
         if select_runner.in_job(spec, self._settings):
             select_runner.check_job(spec, self._settings, backend)
+            confinement.check_pod(spec, ctx.key.namespace, self._settings)
             if spec.workspace_template.spec.pod_template:
                 return  # The pod template may supply the token, so the pod checks.
         backends.check_access_token(backend, env, select_runner.settings_for(spec, self._settings))
@@ -191,15 +212,17 @@ class StackResolver:
         return (await self.update(ctx)).run_spec.target
 
     def _recorded_backend(
-        self, target: StackTarget, env: dict[str, str], latest: RunSpec | None
+        self, ctx: Context, target: StackTarget, env: dict[str, str], latest: RunSpec | None
     ) -> str:
         if target.backend:
             return target.backend
-        now = latest.env[BACKEND] if latest else backends.choose_backend(env, "", self._settings)
+        settings = select_runner.settings_for(ctx.spec, self._settings)
+        now = latest.env[BACKEND] if latest else backends.choose_backend(env, "", settings)
         if not self._targets.is_in(target, now):
             raise TerminalError(
                 "the backend's URL is secret, so only its hash is recorded, and the spec now gives "
                 "another; put the old one back, or unset spec.destroyOnFinalize"
+                f"{settings.or_process}"
             )
         return now
 

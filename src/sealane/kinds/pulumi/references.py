@@ -38,7 +38,6 @@ class StackEnvironment:
 class ReferenceResolver:
     def __init__(self, reader: Reader, settings: PulumiSettings) -> None:
         self.reader, self._settings = reader, settings
-        self.closed = settings.closed
 
     async def value(self, ref: ValueRef, field: str) -> str:
         match ref:
@@ -52,7 +51,7 @@ class ReferenceResolver:
             case ValueRef(type="Env" | "FS") if self._settings.closed:
                 raise TerminalError(
                     f"{field}: type {ref.type} reads from the operator, which is closed to this "
-                    "Stack; put the value in a Secret"
+                    f"Stack; put the value in a Secret{self._settings.or_process}"
                 )
             case ValueRef(type="Env", env=env) if env:
                 if value := self._settings.env.get(env.name):

@@ -58,6 +58,8 @@ class RunSpec:
     repair: bool = False
     """Refresh first, so that the update reverts drift."""
     in_job: bool = False
+    must_exist: bool = False
+    """The stack has moved into a Job, so a backend that lacks it is not the one it was in."""
     operation: Operation = "Apply"
     masked_outputs: Collection[str] = ()
     """The outputs whose values a plan must not show."""

@@ -10,7 +10,7 @@ from sealane.reconciler.adapter import Flag
 if TYPE_CHECKING:
     from sealane.reconciler.engine_deps import EngineSettings
 
-FLAGS = WORKERS, RUNNER, JOB_IMAGE = (
+FLAGS = WORKERS, RUNNER, JOB_IMAGE, PRIVILEGED_JOBS = (
     Flag(
         "--stack-workers",
         "How many Stacks may run at once.",
@@ -28,6 +28,12 @@ FLAGS = WORKERS, RUNNER, JOB_IMAGE = (
         "--job-image",
         "The image of a Stack's Job, unless it names one.",
         variable="SEALANE_JOB_IMAGE",
+    ),
+    Flag(
+        "--allow-privileged-jobs",
+        "A namespace, or a glob, whose Stacks may reach into their node, as by a hostPath.",
+        default=(),
+        metavar="NAMESPACE",
     ),
 )
 
@@ -48,9 +54,19 @@ class PulumiSettings:
     jobs_only: bool = False
     closed: bool = False
     """A Stack may read nothing from the operator's environment or disk."""
+    confines_pods: bool = False
+    """A Job may not reach into its node, or run as the operator's account."""
+    privileged_namespaces: tuple[str, ...] = ()
+    """Globs for the namespaces whose Jobs may reach into their node all the same."""
+    account: str = ""
+    """The operator's service account, if its installation names it."""
+    or_process: str = ""
+    """Ends a message about a Job's limits, if `--runner=process` would lift them."""
 
     @classmethod
     def of(cls, operator: "EngineSettings", pod_namespace: str) -> Self:
+        chose_jobs = operator.flag(RUNNER) == "job" and not operator.isolate_tenants
+        closed = operator.isolate_tenants or (chose_jobs and not operator.trust_authors)
         return cls(
             cache_dir=operator.cache_dir.absolute() / "pulumi",
             state_dir=operator.state_dir,
@@ -60,6 +76,10 @@ class PulumiSettings:
             namespace=pod_namespace,
             job_image=operator.flag(JOB_IMAGE) or "",
             # A program that runs as the operator's child could read its environment and disk.
-            jobs_only=operator.flag(RUNNER) == "job" or operator.isolate_tenants,
-            closed=operator.isolate_tenants,
+            jobs_only=chose_jobs or operator.isolate_tenants,
+            closed=closed,
+            confines_pods=closed,
+            privileged_namespaces=tuple(operator.flag(PRIVILEGED_JOBS)),
+            account=operator.env.get("SEALANE_SERVICE_ACCOUNT", ""),
+            or_process=", or run the operator with --runner=process" if chose_jobs else "",
         )

@@ -11,6 +11,7 @@ from sealane.reconciler.context import ReconcileContext
 from sealane.runtime.reader import MissingReference, Reader
 from sealane.sources import github_app
 from sealane.sources.artifact import Artifact
+from sealane.sources.git.address import parse_address
 from sealane.sources.git.failures import GitAccessDenied
 from sealane.sources.git.remote import Credentials, Ref, Remote
 from sealane.sources.resolver import SourceResolver
@@ -61,15 +62,27 @@ async def fetch(
             require_history=require_history,
             bypass_cache=bypass_cache and require_history,
         )
-    return await _repository(spec, sources, ReferenceResolver(reader, settings), bypass_cache)
+    if settings.closed and is_local(spec):
+        raise TerminalError(
+            "spec.projectRepo: is a path on the operator's disk, which is closed to this Stack; "
+            f"use an https:// or ssh:// URL{settings.or_process}"
+        )
+    return await _repository(reader, spec, sources, settings, bypass_cache)
+
+
+def is_local(spec: StackSpec) -> bool:
+    return bool(spec.project_repo) and parse_address(spec.project_repo).scheme == "file"
 
 
 async def _repository(
-    spec: StackSpec, sources: SourceResolver, references: ReferenceResolver, bypass_cache: bool
+    reader: Reader,
+    spec: StackSpec,
+    sources: SourceResolver,
+    settings: PulumiSettings,
+    bypass_cache: bool,
 ) -> Artifact:
-    reader = references.reader
     try:
-        credentials = await _credentials(spec, references)
+        credentials = await _credentials(spec, ReferenceResolver(reader, settings))
     except MissingReference as error:
         # Stall, as upstream does. A missing Secret is watched, and a missing file is checked again
         # later.
@@ -77,8 +90,14 @@ async def _repository(
         raise TerminalError(error.message, reason="GitAuthenticationFailed") from None
 
     async def read(credentials: Credentials) -> Artifact:
-        local, scope = not references.closed, reader.key.namespace
-        remote = Remote(spec.project_repo, credentials, allow_local=local, scope=scope)
+        local, scope = not settings.closed, reader.key.namespace
+        remote = Remote(
+            spec.project_repo,
+            credentials,
+            allow_local=local,
+            scope=scope,
+            named_by="spec.projectRepo",
+        )
         interval = resync_seconds(spec)
         return await sources.repository(
             reader, remote, _ref(spec), interval, bypass_cache=bypass_cache

@@ -17,6 +17,7 @@ DNS_LABEL = r"^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$"
 
 _Label = Annotated[str, Field(pattern=DNS_LABEL)]
 _OptionalName = Annotated[str, Field(pattern=r"^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$")]
+_Glob = Annotated[str, Field(pattern=r"^[-a-z0-9*?]+$")]
 _Selector = Annotated[str, Field(pattern=r"^[-A-Za-z0-9_./=!,() ]+$")]
 if TYPE_CHECKING:
     _KindName = str
@@ -56,10 +57,12 @@ class Values(Model):
     """A Deployment for each name, acting on the objects that its label selector matches."""
     take_over: TakeOver = TakeOver()
     """The namespaces of controllers whose Lease to share, so that the two never act together."""
-    runner: Literal["process", "job"] = "process"
-    """With `job`, every program runs in a Job, under its own service account."""
+    runner: Literal["process", "job"] = "job"
+    """`job` runs each program in its own pod. `process` gives it all the operator's rights."""
     isolate_tenants: bool = False
     """Deny the drop-in kinds access to the operator's environment and disk."""
+    minimum_approval: dict[_Glob, Literal["Destructive", "Always"]] = {}
+    """The least spec.approval for each namespace, or glob of them. Editors cannot lower it."""
     webhook_secret: _OptionalName = ""
     """The Secret whose key `token` signs pushes. It turns on the receiver and its Service."""
     notify_secret: _OptionalName = ""
@@ -77,7 +80,7 @@ class Values(Model):
     env_from: list[Json] = []
     """As in a container."""
     resources: Resources = Resources()
-    """For the operator's container. Programs also run within these, unless they run in Jobs."""
+    """For the operator's container. With `runner: process`, programs run within these too."""
     volumes: list[Json] = []
     """More volumes, as in a pod."""
     volume_mounts: list[Json] = []

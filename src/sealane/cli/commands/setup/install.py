@@ -30,6 +30,7 @@ from sealane.operator.install.values import (
 )
 from sealane.registry import UPSTREAMS
 from sealane.runtime.selectors import Selector
+from sealane.service.job_check import FIX, job_warnings
 from sealane.tools.toolbox import Toolbox
 
 
@@ -74,7 +75,11 @@ def _repeatable(*names: str, help: str, metavar: str, type: Any = str) -> Callab
 )
 @click.option("--kinds", type=kind_list, metavar="LIST", help="Only these, and what they need.")
 @click.option("--replicas", type=click.IntRange(min=0), help="By default 2, for each shard.")
-@click.option("--runner", type=click.Choice(["process", "job"]), help="As for `sealane operator`.")
+@click.option(
+    "--runner",
+    type=click.Choice(["process", "job"]),
+    help="By default `job`. With `process`, programs have all the operator's rights.",
+)
 @click.option("--isolate-tenants", is_flag=True, default=None, help="As for `sealane operator`.")
 @click.option("--webhook-secret", metavar="NAME", help="Receive pushes signed with this Secret.")
 @click.option("--notify-secret", metavar="NAME", help="The Secret with the URLs to notify.")
@@ -132,10 +137,20 @@ def install(
             line = ""
             async for line in lines:
                 click.echo(line)
+            if not uninstall and installation.values.runner == "job":
+                await _warn_of_jobs(client, installation.values)
         if not line:
             note(f"No installation named {name} is in namespace {namespace}")
 
     asyncio.run(run())
+
+
+async def _warn_of_jobs(client: KubeClient, values: Values) -> None:
+    warnings = await job_warnings(client, values.watch_namespaces or [""], values.kinds)
+    for warning in warnings:
+        note(warning)
+    if warnings:
+        note(f"Programs run in Jobs: {FIX}")
 
 
 def _bad_input(message: str, *causes: str) -> Failure:

@@ -118,6 +118,7 @@ class Session:
         file = self.cli.scratch / "state.json"
         call = await self.call("stack", "export", self._stack, f"--file={file}")
         if call.no_stack:
+            self._check_may_be_missing()
             return None
         self.cli.check(call, "reading the stack's state", "InitializationFailed")
         return await in_thread(_read_state, file)
@@ -182,7 +183,17 @@ class Session:
             self._emit_cleared(locks)
         return bool(locks)
 
+    def _check_may_be_missing(self) -> None:
+        if self.run_spec.must_exist:
+            raise TransientError(
+                f"spec.backend: seen from a Job, the backend has no stack {self.spec.stack}, which "
+                "was applied earlier; bring its state there. If it is gone for good, create an "
+                "empty one with `pulumi stack init`",
+                reason="StackNotFound",
+            )
+
     async def create(self) -> None:
+        self._check_may_be_missing()
         spec = self.spec
         if spec.use_local_stack_only:
             raise TransientError(

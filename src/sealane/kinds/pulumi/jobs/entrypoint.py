@@ -36,6 +36,7 @@ from sealane.tools.toolbox import Toolbox
 # This plus the reports stays below the size at which a kubelet rotates a log.
 MAX_PROGRESS_BYTES = 1024**2
 _LINGER_SECONDS = 5
+_PULUMI_FAILED = ("RunFailed", "PreviewFailed", "InitializationFailed", "StackNotFound")
 
 
 class _PodLog:
@@ -119,7 +120,8 @@ async def run_request(request_dir: Path, home: Path) -> bool:
         if isinstance(cause, OSError):
             cause = TransientError(f"the pod's disk or system failed: {cause}", reason="RunFailed")
         error = classify_error(cause, log.redactor)
-        result.error, result.reason = log.redact(error.message), error.reason
+        hint = request.failure_hint if error.reason in _PULUMI_FAILED else ""
+        result.error, result.reason = log.redact(f"{error.message}\n{hint}"), error.reason
         result.terminal = isinstance(error, TerminalError)
         log.write(result.error)
     stopped = control.stop.is_set()
@@ -138,7 +140,9 @@ def _run_spec(request: JobRequest, request_dir: Path, home: Path) -> RunSpec:
         project = Project(**request.code["project"])
         code = Code(snapshot, project, request.code["config"], request.code["secrets"])
     spec = StackSpec.model_validate(request.spec)
-    options = request.model_dump(include={"repair", "operation", "masked_outputs", "unclaimed"})
+    options = request.model_dump(
+        include={"repair", "operation", "masked_outputs", "must_exist", "unclaimed"}
+    )
     options["allowance"] = request.allowance
     return RunSpec(spec, request.target, request.runtime, request.env, code, **options)
 

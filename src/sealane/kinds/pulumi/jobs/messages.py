@@ -43,6 +43,8 @@ class JobRequest(Record):
     runtime: str
     env: dict[str, str]
     repair: bool = False
+    must_exist: bool = False
+    failure_hint: str = ""
     code: Json | None = None
     """The project, its config and its secrets. The source files are in separate Secrets."""
     unclaimed: bool = False

@@ -15,7 +15,7 @@ from sealane.kinds.pulumi.adapter import STACK
 from sealane.kinds.pulumi.cli import options
 from sealane.kinds.pulumi.cli.locks import ANY_PID
 from sealane.kinds.pulumi.cli.session import trim_processes
-from sealane.kinds.pulumi.jobs import messages, objects
+from sealane.kinds.pulumi.jobs import first_job, messages, objects
 from sealane.kinds.pulumi.jobs.job_watcher import JobWatcher
 from sealane.kinds.pulumi.jobs.messages import JobRequest
 from sealane.kinds.pulumi.jobs.objects import job_name
@@ -38,9 +38,11 @@ _EVENTS = ("PendingOperations", "StaleLockCleared", "BackendRepaired", UNLOCKED)
 
 
 class JobRunner:
-    def __init__(self, deps: ReconcilerDeps, processes: Processes, image: str) -> None:
+    def __init__(
+        self, deps: ReconcilerDeps, processes: Processes, image: str, or_process: str = ""
+    ) -> None:
         self._mgr, self._client, self._fingerprints = deps.mgr, deps.mgr.client, deps.fingerprints
-        self._processes, self._image = processes, image
+        self._processes, self._image, self._or_process = processes, image, or_process
         self._watchers: dict[tuple[Key, str], JobWatcher] = {}
         if image:
             self._mgr.tasks.spawn(self._sweep_forever())
@@ -147,6 +149,8 @@ class JobRunner:
             runtime=run_spec.runtime,
             env=dict(run_spec.env),
             repair=run_spec.repair,
+            must_exist=run_spec.must_exist,
+            failure_hint=first_job.failure_hint(ctx, self._or_process),
             unclaimed=run_spec.unclaimed,
             allowance=run_spec.allowance,
             processes=[await self._with_end_time(each) for each in recorded],

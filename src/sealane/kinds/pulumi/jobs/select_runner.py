@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import replace
 
+from sealane.api.model import Json
 from sealane.base.errors import TerminalError
 from sealane.kinds.pulumi.backend import BACKEND, folder_of
 from sealane.kinds.pulumi.cli import options
@@ -34,12 +35,16 @@ _IGNORED_IN_UPDATE = ("ttlAfterCompleted", "stackName", "type", "workspaceName")
 
 
 def in_job(spec: StackSpec, settings: PulumiSettings) -> bool:
-    return settings.jobs_only or bool(settings.job_image and _pod_fields(spec))
+    return settings.jobs_only or bool(settings.job_image and pod_fields(spec))
 
 
 def settings_for(spec: StackSpec, settings: PulumiSettings) -> PulumiSettings:
     """Return the settings for the program. A Job gets none of the operator's environment."""
-    return replace(settings, env={}, closed=True) if in_job(spec, settings) else settings
+    if not in_job(spec, settings):
+        return settings
+    # A Stack with pod settings has a Job under either runner.
+    or_process = "" if pod_fields(spec) else settings.or_process
+    return replace(settings, env={}, closed=True, or_process=or_process)
 
 
 def check_job(spec: StackSpec, settings: PulumiSettings, backend: str) -> None:
@@ -48,12 +53,17 @@ def check_job(spec: StackSpec, settings: PulumiSettings, backend: str) -> None:
             "this operator runs every Stack in a Job, and has no image for that; start it with "
             "--job-image"
         )
-    pod = pod_template(spec, settings.job_image, "check", [])
-    if (folder := folder_of(backend)) and not is_persistent(pod, os.path.normpath(folder)):
+    if loses_state(pod_template(spec, settings.job_image, "check", []), backend):
         raise TerminalError(
             "spec.backend: the state would be lost with the Job's pod; use a bucket, or an "
             "absolute folder on a volume that spec.workspaceTemplate.spec.podTemplate mounts"
+            f"{settings_for(spec, settings).or_process}"
         )
+
+
+def loses_state(pod: Json, backend: str) -> bool:
+    folder = folder_of(backend)
+    return bool(folder and not is_persistent(pod, os.path.normpath(folder)))
 
 
 def check_own_backend(spec: StackSpec, settings: PulumiSettings, env: Mapping[str, str]) -> None:
@@ -64,7 +74,10 @@ def check_own_backend(spec: StackSpec, settings: PulumiSettings, env: Mapping[st
     in_pod = any(each["name"] == BACKEND for each in container.get("env") or [])
     if in_pod or settings.env.get(BACKEND):
         whose = "podTemplate" if in_pod else "the operator"
-        raise TerminalError(f"spec.backend: a Job takes no {BACKEND} from {whose}; set it here")
+        raise TerminalError(
+            f"spec.backend: a Job takes no {BACKEND} from {whose}; set it here"
+            f"{settings_for(spec, settings).or_process}"
+        )
 
 
 def unsupported_fields(spec: StackSpec, *, in_job: bool = False) -> str:
@@ -74,7 +87,7 @@ def unsupported_fields(spec: StackSpec, *, in_job: bool = False) -> str:
     if in_job:
         ignored += [f"{_WORKSPACE}.podTemplate.spec.{name}" for name in ignored_overrides(spec)]
         ignored += [f"{_WORKSPACE}.local"] if spec.workspace_template.spec.local else []
-    need_a_job = [] if in_job else _pod_fields(spec)
+    need_a_job = [] if in_job else pod_fields(spec)
     reasons = {
         "not in force, since Pulumi runs in the operator's pod, with its rights": need_a_job,
         "without effect in Sealane": ignored,
@@ -87,7 +100,7 @@ def unsupported_fields(spec: StackSpec, *, in_job: bool = False) -> str:
     )
 
 
-def _pod_fields(spec: StackSpec) -> list[str]:
+def pod_fields(spec: StackSpec) -> list[str]:
     workspace = spec.workspace_template.spec
     return [
         *(["serviceAccountName"] if spec.service_account_name else []),

@@ -74,7 +74,8 @@ def is_persistent(pod: Json, folder: str) -> bool:
     above = [m for m in mounts if PurePosixPath(folder).is_relative_to(str(m["mountPath"]))]
     nearest = max(above, key=lambda mount: len(mount["mountPath"]))["name"] if above else None
     volumes = (each for each in pod["spec"].get("volumes") or [] if each["name"] == nearest)
-    return any(not each.keys() & {"emptyDir", "ephemeral"} for each in volumes)
+    # Kubernetes makes an emptyDir of a volume that names no source.
+    return any(each.keys() - {"name", "emptyDir", "ephemeral", "gitRepo"} for each in volumes)
 
 
 def ignored_overrides(spec: StackSpec) -> list[str]:

@@ -227,6 +227,8 @@ class StackStatus(DeployableStatus):
     """No run has deployed anything to `target` yet."""
     new_target: NewTarget | None = None
     """The stack that a run is going to, until it is known to be this object's own."""
+    ran_in_job: bool = False
+    """The last run that succeeded was in a Job, so the Stack needs nothing of the operator's."""
     processes: list[RunProcess] = []
     """Our Pulumi processes that hold the stack's lock, or may have left it behind."""
     pending_operations: list[PendingOperation] = []
