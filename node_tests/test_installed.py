@@ -214,7 +214,9 @@ async def test_the_printed_installation_serves_every_kind_and_confines_a_job(
         env = SAFE_ENV | {"AWS_ENDPOINT_URL": f"http://{address}", "AWS_REGION": REGION}
         bucket = await aws.create_bucket("state")
         backend = f"s3://{bucket}?endpoint=http://{address}&s3ForcePathStyle=true"
-        await world.secret("cloud", **env, PULUMI_BACKEND_URL=backend)
+        # The mock's usual key, `test`, would be masked in the namespace's name.
+        keys = dict.fromkeys(("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"), "mock-key")
+        await world.secret("cloud", **env | keys, PULUMI_BACKEND_URL=backend)
         restricted = {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}
         await world.client.patch(NAMESPACES, "", world.namespace, {"metadata": restricted})
         async with installed(world, *(f"--env={k}={v}" for k, v in env.items())) as kubectl:

@@ -91,7 +91,8 @@ async def test_a_move_into_jobs_starts_no_run_and_destroys_nothing_unasked(
     stacks.repo.commit(files_project() | {"__main__.py": READS_ENV})
     async with fake_aws(ministack) as aws, Node(world, monkeypatch) as node:
         backend = f"s3://{await aws.create_bucket()}?endpoint={aws.url}&s3ForcePathStyle=true"
-        await world.secret("cloud", **aws.env)
+        keys = dict.fromkeys(("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"), "mock-key")
+        await world.secret("cloud", **aws.env | keys)
         await world.apply(stacks.stack(backend=backend, envSecrets=["cloud"]))
         await world.apply(manifest("ServiceAccount", "default"))
         world.env["WANTED"] = "yes"

@@ -160,7 +160,7 @@ async def test_what_a_job_cannot_have_is_refused(world, stacks):
     await world.in_state("stack/unmounted", "Stalled", "--job-image")
     await world.restart(isolate_tenants=True, trust_authors=False, job_image=IMAGE)
     await world.wait("stack/env", lambda s: "closed" in condition(s)["message"])
-    await world.wait("stack/unmounted", lambda s: "--trust-authors" in condition(s)["message"], 15)
+    await world.wait("stack/unmounted", lambda s: "projectRepo" in condition(s)["message"], 15)
     assert stacks.take_calls() == []
 
 
