@@ -251,7 +251,7 @@ class DeployableStatus(Status):
     handled_rollback: str = ""
     """The value of `sealane.dev/automatic-rollback` whose spec has been applied."""
     unfinished_repair: str = ""
-    """The fingerprint of the inputs that a repair began to apply again, until it succeeds."""
+    """The fingerprint of the inputs that Sealane applies again unasked, until that succeeds."""
     minimum_approval: Approval | None = None
     """The least `approval` that the operator enforces in this namespace."""
 

@@ -19,8 +19,8 @@ DESTRUCTIVE = ("Delete", "Replace", "MayReplace", "Move")
 Guard = Literal["TakeOver", "Repair", "Rollback", "Prune"]
 """Why a run is planned first whatever `approval` says: no person asked for what it may destroy."""
 GUARD_REASONS: dict[Guard, str] = {
-    "TakeOver": "it takes over what this object did not create",
-    "Repair": "a drift repair would delete or replace something",
+    "TakeOver": "it takes over what this object did not create, or created from another runner",
+    "Repair": "a drift repair or a resync would delete or replace something",
     "Rollback": "an automatic rollback would delete or replace what may hold data",
     "Prune": "it deletes what may hold data",
 }

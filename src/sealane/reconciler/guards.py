@@ -19,7 +19,7 @@ async def of_apply(ctx: AnyContext, engine: AnyEngine, inputs: Inputs[Any]) -> G
             return "Rollback"
     if inputs.repair or ctx.status.unfinished_repair == inputs.fingerprint:
         return "Repair"
-    return inputs.guard
+    return None
 
 
 def mark_rollback_handled(ctx: AnyContext) -> None:

@@ -137,7 +137,7 @@ class Reconciler:
         if not status.run_count and not status.applied and self._engine.adopt(ctx, inputs):
             status.applied = Applied(fingerprint=fingerprint, time=ctx.now, message="adopted")
             status.handled_requests, ctx.requested = requests_of(ctx.obj), False
-        if status.applied and status.applied.fingerprint == fingerprint:
+        if is_applied := bool(status.applied and status.applied.fingerprint == fingerprint):
             guards.mark_rollback_handled(ctx)
         match self._decide(ctx, inputs, fingerprint):
             case NextStep.BACK_OFF:
@@ -145,6 +145,8 @@ class Reconciler:
             case NextStep.VERIFY:
                 result = await self._verifier.verify(ctx, inputs, needs)
             case NextStep.RUN:
+                if is_applied and not (ctx.requested or ctx.asks_to_unlock):
+                    status.unfinished_repair = fingerprint  # A resync also undoes drift.
                 result = replace(inputs, repair=drift.wants_repair(ctx, self._engine))
                 drift.pause(ctx)
         if isinstance(result, Inputs) and _yields_to_destroy(ctx, fingerprint):

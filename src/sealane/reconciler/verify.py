@@ -42,16 +42,20 @@ class Verifier:
         # Health comes first, so that drift knows of any object that health finds missing.
         health = await self._engine.health(ctx, inputs)
         if isinstance(health, Outdated) and health.needs_approval:
-            health, ctx.postponed_pruning = Healthy(), health.message
+            ctx.postponed_pruning = health.message
+            health = Healthy()
         verdict = await self._drift.check(ctx, inputs)
         lost = isinstance(health, Outdated) and not health.routine
-        if isinstance(health, Outdated) and lost:
+        if isinstance(health, Outdated) and lost and not status.unfinished_repair:
             ctx.event("Outdated", health.message, warning=True)
         if isinstance(health, Outdated) or verdict is Verdict.REPAIR or _restore_is_unfinished(ctx):
             if not self._engine.restores:
-                return replace(inputs, repair=drift.wants_repair(ctx, self._engine), guard="Repair")
+                # Recorded, so that a request for a run does not get around the guard.
+                status.unfinished_repair = inputs.fingerprint
+                return replace(inputs, repair=drift.wants_repair(ctx, self._engine))
             repair = lost or verdict is Verdict.REPAIR or drift.is_retrying_repair(ctx)
             return replace(inputs, repair=repair, restore=True)
+        status.unfinished_repair = ""
         if verdict is Verdict.BACK_OFF and (drifted := status.condition(DRIFTED)):
             return Outcome(Phase.WAITING, drift.REPAIR_UNDONE, drifted.message)
         if isinstance(health, Unready):
