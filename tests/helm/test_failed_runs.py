@@ -67,7 +67,8 @@ async def test_a_release_that_has_started_is_never_installed_again(world, releas
 
 
 async def test_atomic_prunes_a_volume_only_after_success_and_undoes_a_resumed_run(world, releases):
-    templates = {"claim.yaml": optional(claim(), "claim"), "made.yaml": optional(MADE)}
+    data = claim(annotations={"sealane.dev/prune": "enabled"})
+    templates = {"claim.yaml": optional(data, "claim"), "made.yaml": optional(MADE)}
     await releases.push(templates=templates | {"check.yaml": CHECK})
     await releases.start(releases.release(atomic=True, skipAwait=None, values={"claim": True}))
     await until(lambda: releases.get(claim()))

@@ -152,6 +152,7 @@ async def test_a_sync_runs_in_order_survives_restarts_and_leaves_nothing(world, 
         assert await job_names(world, new) == [migration["metadata"]["name"]]
     assert await sets.uid(claim) == claim_uid
     await sets.patch(claim, {"metadata": {"finalizers": None}})
+    await sets.patch(claim, {"metadata": {"annotations": {"sealane.dev/prune": "enabled"}}})
     await world.edit(APP, skipAwait=True, suspend=True)
     await world.delete(APP)
     await world.edit(APP, suspend=False)

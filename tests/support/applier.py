@@ -85,14 +85,14 @@ class Applier(Live):
 
     async def write(self, *objects, **settings):
         counts = Counter()
-        await Writer(*await self._inputs(objects, settings), lambda _: None, counts).write_all()
+        await Writer(*await self.inputs(objects, settings), lambda _: None, counts).write_all()
         return +counts
 
     async def plan(self, *objects, **settings):
-        return await Preview(*await self._inputs(objects, settings)).plan()
+        return await Preview(*await self.inputs(objects, settings)).plan()
 
     async def drift(self, *objects, **settings):
-        changes = await Preview(*await self._inputs(objects, settings)).drift()
+        changes = await Preview(*await self.inputs(objects, settings)).drift()
         return [field.path for change in changes for field in change.fields]
 
     async def settle(self, obj, **settings):
@@ -112,7 +112,7 @@ class Applier(Live):
         marks = self.marks
         return with_metadata(obj, marks.labels, marks.annotations) if marks.labels else obj
 
-    async def _inputs(self, objects, settings):
+    async def inputs(self, objects, settings):
         async def is_namespaced(document):
             return (await self.locate(document.body))[0].namespaced
 

@@ -9,6 +9,8 @@ from sealane.kube.client import FIELD_MANAGER
 
 MANAGER = "pulumi.com/patchFieldManager"
 FORCE = "sealane.dev/force"
+HOOK_ATTEMPT = "sealane.dev/hook-attempt"
+"""Says which attempt wrote a hook's object, and for which event."""
 _FLUX = "kustomize.toolkit.fluxcd.io/"
 _ARGO = "argocd.argoproj.io/"
 _SYNC_OPTIONS = f"{_ARGO}sync-options"
@@ -114,6 +116,11 @@ def needs_confirmation(obj: Json, *, with_owner: bool) -> bool:
     return _sync_option(obj, "Delete=confirm" if with_owner else "Prune=confirm")
 
 
+def may_be_pruned(obj: Json) -> bool:
+    """Return whether it may be deleted without asking, even if that loses data."""
+    return _says(obj, "sealane.dev/prune", "enabled")
+
+
 def is_kept(obj: Json, *, with_owner: bool) -> bool:
     """Return whether it must not be deleted: together with its owner, or else by pruning."""
     policy = annotation(obj, _RESOURCE_POLICY).strip().lower()
@@ -126,6 +133,10 @@ def is_kept(obj: Json, *, with_owner: bool) -> bool:
         or _sync_option(obj, "Delete=false" if with_owner else "Prune=false")
         or needs_confirmation(obj, with_owner=with_owner)
     )
+
+
+def names_delete_policy(hook: Json) -> bool:
+    return any(annotation(hook, f"{tool}hook-delete-policy") for tool in ("helm.sh/", _ARGO))
 
 
 def ignored(objects: Iterable[Json], *, chart: bool = False) -> list[str]:

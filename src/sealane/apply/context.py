@@ -4,12 +4,15 @@ import asyncio
 import contextlib
 import time
 import weakref
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Hashable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from cachetools import LRUCache
 
 from sealane.api.model import Json
+from sealane.api.plan import DESTRUCTIVE
 from sealane.apply import annotations, helm_marks
 from sealane.apply.autoscalers import Autoscalers
 from sealane.apply.ignored import IgnoreRule
@@ -23,12 +26,13 @@ from sealane.kube.client import FIELD_MANAGER
 from sealane.kube.errors import Unreachable
 from sealane.kube.openapi import SchemaReader
 from sealane.kube.resources import Resource
+from sealane.reconciler.changes import Change, CheckedPlan
 from sealane.reconciler.engine import RunControl
 from sealane.runtime.manager import Manager
 
 _CACHED_WRITES = 16_384
 _AT_ONCE = 16
-_KEPT_REASONS = ("Unreachable", "OwnershipConflict", "FieldConflict")
+_KEPT_REASONS = ("Unreachable", "OwnershipConflict", "FieldConflict", "PlanOutdated")
 _CAUSES_SHOWN = 3
 _DISCOVERY_SECONDS = 15
 
@@ -93,12 +97,38 @@ class ApplyContext:
     """One run or plan of one deployable on one cluster."""
 
     def __init__(
-        self, cache: ApplyCache, target: Target, owner: Owner, control: RunControl, marks: Marks
+        self,
+        cache: ApplyCache,
+        target: Target,
+        owner: Owner,
+        control: RunControl,
+        marks: Marks,
+        plan: CheckedPlan | None = None,
     ) -> None:
-        self.marks = marks
+        self.marks, self.plan = marks, plan
         self.cache, self.target, self.owner, self.control = cache, target, owner, control
         self.others = OtherOwners(cache.mgr, owner, target.record.identity)
         self.schemas, self.autoscalers = SchemaReader(target.client), Autoscalers(target)
+
+    def planned_losses(self, id: ObjectId) -> list[Change]:
+        """Return the plan's deletions and replacements of this name, one for each cluster."""
+        return self._destructive.get(str(id), [])
+
+    @cached_property
+    def _destructive(self) -> dict[str, list[Change]]:
+        found = defaultdict[str, list[Change]](list)
+        for change in self.plan.changes if self.plan else ():
+            if change.action in DESTRUCTIVE:
+                found[change.resource].append(change)
+        return found
+
+    def require_planned(self, id: ObjectId, verb: str) -> None:
+        """Raise if the run was planned, and the plan did not say that the object would go."""
+        if self.plan and not self.planned_losses(id):
+            raise TransientError(
+                f"it would be {verb}, which the plan did not say, so the run is planned again",
+                reason="PlanOutdated",
+            )
 
     def lock(self, id: ObjectId) -> asyncio.Lock:
         """Return the lock to hold between reading an object's owner and acting on it."""

@@ -8,6 +8,7 @@ from sealane.apply import in_sync, inventory
 from sealane.apply.context import Desired
 from sealane.apply.handover import PENDING, Handover, describe
 from sealane.apply.inputs import ApplyDeps, TargetedContext
+from sealane.apply.postponed import POSTPONED, PostponedDeletions
 from sealane.apply.run import RunResult, SpecT
 from sealane.base.errors import SealaneError
 from sealane.clusters.digests import DriftSignal
@@ -16,6 +17,7 @@ from sealane.reconciler.cluster_helpers import health_of
 from sealane.reconciler.engine import (
     Engine,
     Health,
+    Healthy,
     Inputs,
     Lost,
     Outdated,
@@ -35,6 +37,7 @@ class ApplyEngine(Engine[Any, Any, SpecT]):
     def __init__(self, deps: EngineDeps, workers: int) -> None:
         self.workers, self.local_runs = workers, deps.reconciler.local_runs
         self.deps = deps.shared(ApplyDeps)
+        self._postponed = PostponedDeletions(self.deps)
 
     async def wanted(self, ctx: TargetedContext, inputs: Inputs[SpecT]) -> Desired:
         """Render the objects of these inputs."""
@@ -92,17 +95,23 @@ class ApplyEngine(Engine[Any, Any, SpecT]):
         listed = unpack(ctx.status.inventory)
         ctx.status.rendered_revision = self.rendered_revision(inputs)
         stale, message = [id for id, item in listed.items() if item.stale], ""
+        postponed = ""
         if stale and target:
             held = Handover(ctx, run_spec, self.deps, inputs.revision).held(set(stale))
-            if len(held) < len(stale) or not run_spec.prunes:
+            if (free := set(stale) - held.keys()) and run_spec.prunes:
+                postponed = await self._postponed.message(ctx, run_spec, free)
+            if (free and not postponed) or not run_spec.prunes:
                 return Outdated("pruning what had to wait", routine=True)
             for blocker in set(held.values()):
                 ctx.reader.track(blocker)
-            _, message = describe(held)
+            message = describe(held)[1] if held else ""
+        ctx.set_condition(POSTPONED, "HoldsData", postponed)
         ctx.set_condition(PENDING, "WaitingForSibling", message)
         # Status keeps these, because they must outlast repairs and restarts.
         completed, stored = ctx.state.last_run.completed_jobs, ctx.status.completed_jobs
         completed |= {ObjectId("batch", "Job", *job.split("/")) for job in stored}
         health = await health_of(ctx, self.deps.health, target, listed, run_spec.selector)
         ctx.status.completed_jobs = sorted(f"{id.namespace}/{id.name}" for id in completed)
+        if postponed and isinstance(health, Healthy):
+            return Outdated(postponed, routine=True, needs_approval=True)
         return health

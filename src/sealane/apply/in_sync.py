@@ -96,11 +96,12 @@ async def for_restore(
         found = await find_drift(ctx, apply_ctx, replace(desired, only=suspects))
     drifted = {change.resource for change in found}
     only = {id for id in desired.objects if str(id) in drifted}
-    prunes = any(entry.stale for entry in ctx.status.inventory)
+    # Only an object of the same kind and name can be a stale one in another API group.
+    stale = {id[1:] for id, item in unpack(ctx.status.inventory).items() if item.stale}
 
     async def keep(id: ObjectId) -> None:
         version = desired.objects[id]["apiVersion"]
-        live = (await find(apply_ctx.target, id, version))[1] if prunes else None
+        live = (await find(apply_ctx.target, id, version))[1] if id[1:] in stale else None
         written[live["metadata"]["uid"] if live else repr(id)] = id
 
     await apply_ctx.for_each([id for id in desired.objects if id not in only], keep)

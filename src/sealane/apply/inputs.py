@@ -74,4 +74,4 @@ class ApplySpec:
         return listed
 
     def context(self, deps: ApplyDeps, target: Target, control: RunControl) -> ApplyContext:
-        return ApplyContext(deps.cache, target, self.owner, control, self.marks)
+        return ApplyContext(deps.cache, target, self.owner, control, self.marks, self.plan)

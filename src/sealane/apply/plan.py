@@ -8,7 +8,7 @@ from sealane.apply import in_sync
 from sealane.apply.context import Desired
 from sealane.apply.hooks import Hook
 from sealane.apply.inputs import ApplyDeps, TargetedContext
-from sealane.apply.object_diff import creation, file_changes, may_lose_data
+from sealane.apply.object_diff import creation, file_changes
 from sealane.apply.preview import Preview
 from sealane.apply.prune import Pruner
 from sealane.apply.run import SpecT
@@ -71,7 +71,7 @@ class ApplyPlan(Generic[SpecT]):
     async def deletions_on(
         self, target: Target | None, directory: str, ids: list[ObjectId]
     ) -> list[Change]:
-        deleted, run_spec = list[ObjectId](), self.run_spec
+        run_spec = self.run_spec
         if target:
             apply_ctx = run_spec.context(self.deps, target, self.control)
             pruner = Pruner(
@@ -81,14 +81,10 @@ class ApplyPlan(Generic[SpecT]):
                 manifests=run_spec.desired.objects,
             )
             await pruner.delete_all(ids)
-            deleted = pruner.deleted
-        elif directory and ids:
-            files = await in_thread(render_directory.read, directory)
-            deleted = [id for id in ids if id in files and owner_of(files[id]) == run_spec.owner]
-        return [
-            Change("Delete", str(id), holds_data=bool(target) and may_lose_data(id))
-            for id in sorted(deleted)
-        ]
+            return [pruner.changes[id] for id in sorted(pruner.changes)]
+        files = await in_thread(render_directory.read, directory) if directory and ids else {}
+        deleted = [id for id in ids if id in files and owner_of(files[id]) == run_spec.owner]
+        return [Change("Delete", str(id), holds_data=False) for id in sorted(deleted)]
 
     async def _files(self, desired: Desired) -> list[Change]:
         files = await in_thread(render_directory.read, self.run_spec.record.directory)

@@ -1,22 +1,28 @@
-"""Deletes objects from a cluster, each only if it is still ours and nobody else wants it."""
+"""Deletes objects from a cluster, each only if it is still ours and nobody else wants it.
+
+A deletion that could lose data is postponed, unless an approved plan lists all that it loses.
+"""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from itertools import product
+from functools import cached_property
 
 from sealane.api.model import Json
 from sealane.api.view import View, is_deleting
 from sealane.apply import annotations, helm_marks, order, secret_masking
 from sealane.apply.context import ApplyContext
+from sealane.apply.holdings import VOLUMES, Holdings, Loss, defined_kind, describe
+from sealane.apply.object_diff import may_lose_data
 from sealane.apply.ownership import HANDED_OVER, GroupKind, cascades_to
 from sealane.base.errors import TransientError
 from sealane.base.key import Key, key_of
 from sealane.base.text import some
 from sealane.clusters.inventory import CRD, NAMESPACE, ObjectId, id_of
 from sealane.clusters.ownership import HUB, OWNER, Owner, owner_of
-from sealane.kube.errors import ApiError, NotFound
+from sealane.kube.errors import NotFound
 from sealane.kube.readiness import timeout_of
 from sealane.kube.resources import Resource
+from sealane.reconciler.changes import Change, FieldChange
 
 # The objects of these kinds live on in another group after their own has been removed.
 _MOVED: dict[GroupKind, str] = {
@@ -24,7 +30,7 @@ _MOVED: dict[GroupKind, str] = {
     **{("extensions", kind): "networking.k8s.io" for kind in ("Ingress", "NetworkPolicy")},
     ("extensions", "PodSecurityPolicy"): "policy",
 }
-_MANAGED_BY = "app.kubernetes.io/managed-by"
+_LOSSES_SHOWN = 10
 
 
 async def delete(ctx: ApplyContext, resource: Resource, live: Json, obj: Json, wait: bool) -> None:
@@ -62,6 +68,8 @@ class Pruner:
     dry_run: bool = False
     with_owner: bool = False
     """Whether the owner is being deleted. Other annotations keep an object then."""
+    undoing: bool = False
+    """Whether this run has created the objects. A volume that was never bound is empty then."""
     manifests: Mapping[ObjectId, Json] = field(default_factory=dict)
     """The manifests, if they are known. One can keep its object as the live annotations can."""
     heirs: Mapping[ObjectId, Key] = field(default_factory=dict)
@@ -70,8 +78,16 @@ class Pruner:
     """The objects to drop from the inventory: deleted, missing, kept or owned by another."""
     warnings: list[str] = field(default_factory=list)
     deleted: list[ObjectId] = field(default_factory=list)
+    postponed: dict[ObjectId, str] = field(default_factory=dict)
+    """The objects that stay until that is approved, each named with what it holds."""
+    changes: dict[ObjectId, Change] = field(default_factory=dict)
+    """The deletions for a plan, the postponed ones too."""
     _kept: set[ObjectId] = field(default_factory=set)
     _resources: dict[GroupKind, Resource | None] = field(default_factory=dict)
+
+    @cached_property
+    def _holdings(self) -> Holdings:
+        return Holdings(self.ctx, with_owner=self.with_owner or not self.same_cluster)
 
     async def delete_all(self, ids: Iterable[ObjectId]) -> None:
         for group in reversed(order.by_kind_rank(ids)):
@@ -99,7 +115,8 @@ class Pruner:
                 live = await self.ctx.target.client.find(resource, id.namespace, id.name)
                 if live and live["metadata"]["uid"] not in self.written:
                     await self._let_go(resource, id, live)
-        self.untracked.append(id)
+        if id not in self.postponed:
+            self.untracked.append(id)
 
     async def _let_go(self, resource: Resource, id: ObjectId, live: Json) -> None:
         if not self.ctx.is_ours(live):
@@ -107,11 +124,38 @@ class Pruner:
                 self.warnings.append(f"{id} is left in place, since it belongs to {other}")
         elif id in self.heirs:
             await self._hand_over(resource, live, Owner(self.ctx.owner.hub, self.heirs[id]))
-        elif not await self._must_keep(id, live):
-            if not self.dry_run:
-                wait = self.wait and not annotations.skips_await(live)
-                await delete(self.ctx, resource, live, live, wait)
-            self.deleted.append(id)
+        elif not self._must_keep(id, live):
+            await self._delete_unless_held(resource, id, live)
+
+    async def _delete_unless_held(self, resource: Resource, id: ObjectId, live: Json) -> None:
+        contents = await self._holdings.contents(live)
+        if holder := next(filter(None, map(self._holder, contents.objects)), ""):
+            self.warnings.append(f"{id} is left in place, since it holds objects of {holder}")
+            return
+        losses = await self._holdings.losses(live, contents)
+        if self.undoing and id[:2] in VOLUMES and _was_never_bound(live):
+            losses = []
+        self.changes[id] = _deletion(live, losses)
+        if self._must_wait(id, live, losses):
+            self.postponed[id] = describe(live, losses)
+            return
+        if self.dry_run:
+            self._holdings.leaving.add(id)
+        else:
+            # A delete hook's object does not exist yet when the plan is made.
+            if not annotations.annotation(live, annotations.HOOK_ATTEMPT):
+                self.ctx.require_planned(id, "deleted")
+            wait = self.wait and not annotations.skips_await(live)
+            await delete(self.ctx, resource, live, live, wait)
+        self.deleted.append(id)
+
+    def _must_wait(self, id: ObjectId, live: Json, losses: list[Loss]) -> bool:
+        plan, planned = self.ctx.plan, self.ctx.planned_losses(id)
+        postponed = [change for change in planned if change.postponed]
+        if not (plan and plan.approved):
+            return bool(losses or postponed)
+        at_stake = set(_at_stake(live, losses))
+        return bool(losses) and not any(at_stake <= set(each.unshown) for each in postponed)
 
     async def _hand_over(self, resource: Resource, live: Json, heir: Owner) -> None:
         """Name the heir as the owner, since it could not adopt the object once ours is gone."""
@@ -131,7 +175,7 @@ class Pruner:
         cases = (self.with_owner,) if self.same_cluster else (True, False)
         return any(annotations.is_kept(obj, with_owner=case) for case in cases)
 
-    async def _must_keep(self, id: ObjectId, live: Json) -> bool:
+    def _must_keep(self, id: ObjectId, live: Json) -> bool:
         if self._is_kept(live) or self._is_kept(self.manifests.get(id, live)):
             if annotations.needs_confirmation(live, with_owner=self.with_owner):
                 self.warnings.append(f"{id} asks for confirmation, so it is left for you to delete")
@@ -139,7 +183,7 @@ class Pruner:
             return True
         if id[:2] not in (NAMESPACE, CRD):
             return False
-        crd_kind = (live["spec"]["group"], live["spec"]["names"]["kind"]) if id[:2] == CRD else None
+        crd_kind = defined_kind(live)
         staying = [*self._kept, *(self.written.values() if self.same_cluster else ())]
         if own := next((each for each in staying if cascades_to(id, crd_kind, each)), None):
             self.warnings.append(f"{id} is left in place, since it holds {own}")
@@ -149,37 +193,41 @@ class Pruner:
             message = f"it holds objects of {key_of(user)}, which is being deleted too"
             same_namespace = key_of(user).namespace == self.ctx.owner.key.namespace
             raise TransientError(message, blocked_by=key_of(user) if same_namespace else None)
-        holder = key_of(user) if user else await self._annotated_deployable(id, crd_kind)
-        if holder:
-            self.warnings.append(f"{id} is left in place, since it holds objects of {holder}")
-        return bool(holder)
-
-    async def _annotated_deployable(self, id: ObjectId, crd_kind: GroupKind | None) -> str:
-        """Name an owner that no inventory on this hub shows, by listing the affected objects."""
-        client, discovery = self.ctx.target.client, self.ctx.target.discovery
-        if crd_kind:
-            resources = [found] if (found := await discovery.preferred(*crd_kind)) else []
-        else:
-            resources = await discovery.namespaced()
-        namespace = "" if crd_kind else id.name
-        for resource, selector in product(resources, (HUB, f"{_MANAGED_BY}=Helm,!{HUB}")):
-            params = {"labelSelector": selector}
-            pages = client.pages(resource, namespace, params=params, metadata_only=True)
-            try:
-                async for page in pages:
-                    if holder := next(filter(None, map(self._holder, page["items"])), ""):
-                        return holder
-            except ApiError as error:
-                if error.code not in (403, 404, 405):
-                    raise
-        return ""
+        if not user or id_of(user) in self._holdings.leaving:
+            return False
+        self.warnings.append(f"{id} is left in place, since it holds objects of {key_of(user)}")
+        return True
 
     def _holder(self, obj: Json) -> str:
-        """Name the owner of an object that must outlive this pruning, or return an empty string."""
+        """Name the owner of an object that no approval here may delete, or return "".
+
+        No inventory on this hub shows a kept object, or those of another hub or of Helm.
+        """
         # Children inherit their workload's annotations, and are deleted with it.
         if obj["metadata"].get("ownerReferences"):
             return ""
+        owner = owner_of(obj)
         if self.ctx.is_ours(obj):
             return str(self.ctx.owner) if self._is_kept(obj) else ""
-        owner = owner_of(obj)
+        if self._holdings.is_going(obj) or (owner and self.ctx.others.is_gone(owner)):
+            return str(owner) if self._is_kept(obj) else ""
         return str((owner != self.ctx.owner and owner) or helm_marks.release_of(obj) or "")
+
+
+def _deletion(live: Json, losses: list[Loss]) -> Change:
+    id, uid = id_of(live), live["metadata"]["uid"]
+    if not losses:
+        return Change("Delete", str(id), holds_data=may_lose_data(id, live))
+    held = some((each.what for each in losses if each.uid != uid), _LOSSES_SHOWN, longest=200)
+    fields = [FieldChange("holds", before=held)] if held else []
+    return Change("Delete", str(id), fields, _at_stake(live, losses), postponed=True)
+
+
+def _at_stake(live: Json, losses: list[Loss]) -> list[str]:
+    """Identify what an approval covers, so that it does not pass to new objects of these names."""
+    return [live["metadata"]["uid"], *(each.uid or each.what for each in losses)]
+
+
+def _was_never_bound(volume: Json) -> bool:
+    unbound = (volume.get("status") or {}).get("phase") in ("Pending", "Available")
+    return unbound and not volume["spec"].get("volumeName")

@@ -4,8 +4,10 @@ from sealane.api.model import Json
 from sealane.api.view import View
 from sealane.apply import annotations
 from sealane.apply.field_sets import at, edited, entries_of, has, union
+from sealane.apply.holdings import Holdings
 from sealane.apply.object_write import Update
 from sealane.base.errors import TransientError
+from sealane.base.text import some
 from sealane.clusters.normalize import config_data
 from sealane.kube.errors import ApiError
 from sealane.reconciler.changes import ABSENT
@@ -34,7 +36,13 @@ async def check_allowed(error: ApiError, update: Update) -> None:
 
 
 async def check_replacement(update: Update) -> None:
-    """Raise unless the server would create the object again."""
+    """Raise unless the server would create the object again, and no volume goes with it unasked."""
+    is_forced = annotations.annotation(update.obj, annotations.FORCE) == "true"
+    if not is_forced and (volumes := await Holdings(update.ctx).owned_volumes(update.live)):
+        raise TransientError(
+            f"recreating it deletes {some(each.what for each in volumes)}, so it needs the "
+            f'annotation {annotations.FORCE}: "true"'
+        )
     try:
         await update.check_creation(_replacement(update))
     except ApiError as error:

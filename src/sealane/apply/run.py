@@ -19,6 +19,7 @@ from sealane.apply.prune import Pruner
 from sealane.apply.wait import wait_ready
 from sealane.apply.write import Writer
 from sealane.base.aio import in_thread
+from sealane.base.text import some
 from sealane.clusters import render_directory
 from sealane.clusters.connections import Target
 from sealane.clusters.digests import digests_of
@@ -30,6 +31,7 @@ from sealane.runtime.context import classify_error
 from sealane.runtime.selectors import Selector
 
 SpecT = TypeVar("SpecT", bound=ApplySpec)
+_LEFT_SHOWN = 10
 
 
 @dataclass
@@ -55,6 +57,9 @@ class ApplyRun(Generic[SpecT]):
         self._touched: set[ObjectId] = set()
         self._job_watches: dict[ObjectId, ReadinessWatch] = {}
         self._all_ready_when_written, self._with_owner = True, run.action == "Destroy"
+        self._undoing = False
+        self._left: dict[ObjectId, str] = {}
+        """The objects whose deletion is postponed, each named with what it holds."""
 
     async def execute(self) -> str:
         """Do the run, and return its message."""
@@ -70,7 +75,13 @@ class ApplyRun(Generic[SpecT]):
             self._mark_unwritten()
             self.result.interrupted = is_interruption(error, control)
             return Failed(classify_error(error, self.ctx.reader.redactor), self.result)
-        return Succeeded(message, self.result, ready=self._all_ready_when_written)
+        return Succeeded(message + self.left_note, self.result, ready=self._all_ready_when_written)
+
+    @property
+    def left_note(self) -> str:
+        """The end of a message, which names what was left because it may hold data."""
+        names = some((text for _, text in sorted(self._left.items())), _LEFT_SHOWN, longest=800)
+        return f"; left in place: {names}" if names else ""
 
     @property
     def summary(self) -> str:
@@ -193,7 +204,7 @@ class ApplyRun(Generic[SpecT]):
         inventory, undone = self.result.inventory, set(created)
         self._written = {uid: id for uid, id in self._written.items() if id not in undone}
         wanted = {id: replace(inventory[id], unwritten=True) for id in undone & inventory.keys()}
-        self._with_owner = with_owner
+        self._with_owner, self._undoing = with_owner, True
         try:
             await self.delete(list(wanted))
         finally:
@@ -212,7 +223,10 @@ class ApplyRun(Generic[SpecT]):
         inventory: dict[ObjectId, InventoryItem],
         ids: list[ObjectId],
     ) -> None:
-        """Delete `ids`, and remove from `inventory` each one that needs no more tracking."""
+        """Delete `ids`, and remove from `inventory` each one that needs no more tracking.
+
+        One that may hold data stays in both, unless an approved plan lists it.
+        """
         if not (ids := [id for id in ids if not inventory[id].unwritten]):
             return
         run_spec = self.run_spec
@@ -223,6 +237,7 @@ class ApplyRun(Generic[SpecT]):
             pruner = Pruner(
                 *(apply_ctx, self._written, same_cluster, run_spec.awaits),
                 with_owner=self._with_owner,
+                undoing=self._undoing,
                 manifests=run_spec.desired.objects,
                 heirs=self._handover.heirs(set(ids)) if same_cluster else {},
             )
@@ -231,6 +246,7 @@ class ApplyRun(Generic[SpecT]):
             finally:
                 self.counts["deleted"] += len(pruner.deleted)
                 self.warn(*pruner.warnings)
+                self._left |= pruner.postponed
                 for id in pruner.untracked:
                     del inventory[id]
             return

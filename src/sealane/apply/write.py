@@ -144,6 +144,7 @@ class Writer:
                 changed = content_of(written) != content_of(live)
                 self.counts["adopted" if adopting else "updated"] += changed
                 return self._cached(obj, written)
+        self.ctx.require_planned(id, "recreated")
         await delete(self.ctx, resource, live, obj, wait=True)
         return await self._create(update, "recreated")
 

@@ -7,19 +7,19 @@ from dataclasses import dataclass
 from sealane.api.model import Json
 from sealane.api.view import View, is_deleting
 from sealane.apply import annotations, helm_marks, object_diff
+from sealane.apply.annotations import HOOK_ATTEMPT as MARK
 from sealane.apply.context import ApplyContext, Desired
+from sealane.apply.holdings import VOLUMES, Holdings, describe
 from sealane.apply.hooks import workloads
 from sealane.apply.hooks.hook import BEFORE_CREATION, JOB, SUCCEEDED, Hook
 from sealane.apply.object_write import ObjectWrite, Update
 from sealane.apply.siblings import holds_data
 from sealane.base.key import key_of
-from sealane.clusters.inventory import CRD, ObjectId, id_of, inventory_of
+from sealane.clusters.inventory import CRD, NAMESPACE, ObjectId, id_of, inventory_of
 from sealane.clusters.normalize import config_data
 from sealane.clusters.ownership import OWNER, OwnershipConflict, owner_of, with_metadata
 from sealane.kube.errors import Conflict, NotFound
 
-MARK = "sealane.dev/hook-attempt"
-"""Says which attempt wrote a hook's object, and for which event."""
 _HOOK_ANNOTATIONS = (MARK, "helm.sh/hook", "argocd.argoproj.io/hook")
 _TTL = "ttlSecondsAfterFinished"
 _HELD_SECONDS = 7 * 24 * 3600
@@ -105,11 +105,12 @@ class HookObjects:
                 if self._was_ordinary(live):
                     # With no mark, no delete policy removes it.
                     obj = step.hook.obj
-                elif _must_go(step, live) or (
-                    step.hook.runs_to_an_end and self._other_deployable(live)
-                ):
+                elif (
+                    _must_go(step, live)
+                    or (step.hook.runs_to_an_end and self._other_deployable(live))
+                ) and not await self._must_stay(live, step.obj):
                     await self.delete(live, timeout)
-                    live = live if step.id[:2] == CRD else None
+                    live = None
             await self._apply(step, obj, live)
         return ""
 
@@ -144,19 +145,45 @@ class HookObjects:
         """Delete the object, unless something else has written it since this step."""
         async with self.ctx.lock(step.id):
             live = await self.find(step.id, step.obj["apiVersion"])
-            if live and step.wrote(live) and self.ctx.is_ours(live):
+            ours = live and step.wrote(live) and self.ctx.is_ours(live)
+            if live and ours and not await self._must_stay(live, step.obj):
                 await self.delete(live, timeout)
 
-    async def delete_ours(self, id: ObjectId, api_version: str, timeout: float) -> None:
+    async def delete_ours(self, id: ObjectId, api_version: str, timeout: float) -> bool:
+        """Delete an earlier attempt's object. Return False if it stays for its data."""
         async with self.ctx.lock(id):
             if (live := await self.find(id, api_version)) and self.ctx.is_ours(live):
+                if await self._must_stay(live, live):
+                    return False
                 await self.delete(live, timeout)
+        return True
+
+    async def _must_stay(self, live: Json, obj: Json) -> bool:
+        """Return whether deleting a hook would lose data that its manifest does not give up."""
+        id, holdings = id_of(live), Holdings(self.ctx)
+        if id[:2] == CRD:
+            return True
+        if is_deleting(live) or workloads.is_workload(id):
+            return False
+        if id[:2] in (*VOLUMES, NAMESPACE):
+            if not (annotations.names_delete_policy(obj) or annotations.may_be_pruned(obj)):
+                return True
+            if id[:2] in VOLUMES:
+                return False
+        contents = await holdings.contents(live)
+        for each in contents.objects:
+            is_declared = owner_of(each) or helm_marks.release_of(each)
+            goes = annotations.annotation(each, MARK) or each["metadata"].get("ownerReferences")
+            if is_declared and not goes:
+                self.warn(f"the hook {id} is not deleted, since it holds {id_of(each)}")
+                return True
+        if losses := await holdings.losses(live, contents):
+            self.warn(f"the hook {describe(live, losses)} is not deleted, as that could lose data")
+        return bool(losses)
 
     async def delete(self, live: Json, timeout: float) -> None:
-        """Delete an object and wait until it is gone. A CRD stays, as its objects would go too."""
+        """Delete an object and wait until it is gone."""
         id, uid, client = id_of(live), live["metadata"]["uid"], self.ctx.target.client
-        if id[:2] == CRD:
-            return
         resource = await self.ctx.resource(live)
         with contextlib.suppress(NotFound, Conflict):
             await client.delete(resource, id.namespace, id.name, uid=uid)

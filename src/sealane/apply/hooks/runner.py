@@ -15,11 +15,12 @@ from typing import Any
 from sealane.api.model import Json
 from sealane.api.targeted import HookProgress, TargetedStatus
 from sealane.apply import annotations
+from sealane.apply.annotations import HOOK_ATTEMPT as MARK
 from sealane.apply.context import ApplyContext
 from sealane.apply.hooks import logs, workloads
 from sealane.apply.hooks.attempt import Interrupted, is_interruption
 from sealane.apply.hooks.hook import FAILED, SUCCEEDED, Hook, in_order
-from sealane.apply.hooks.objects import MARK, HookObjects, Step
+from sealane.apply.hooks.objects import HookObjects, Step
 from sealane.apply.inputs import TargetedContext
 from sealane.apply.wait import NotReadyInTime, pods_of, stuck_pod, wait_ready
 from sealane.base.errors import SealaneError, TransientError

@@ -28,7 +28,13 @@ from sealane.kube.resources import NAMESPACES
 RESTARTED_BY = "sealane.dev/restarted-by"
 # The applier never takes fields from this manager. Removing the annotation would restart the pods.
 _RESTART_MANAGER = "kubectl-rollout"
-_KEPT_REASONS = ("Unreachable", "OwnershipConflict", "RunInterrupted", "ReleasePending")
+_KEPT_REASONS = (
+    "Unreachable",
+    "OwnershipConflict",
+    "RunInterrupted",
+    "ReleasePending",
+    "PlanOutdated",
+)
 
 
 class ReleaseRun(UndoableRun):

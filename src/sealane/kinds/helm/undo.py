@@ -8,17 +8,16 @@ from functools import partial
 
 from sealane.api.model import Json
 from sealane.apply import annotations
+from sealane.apply.holdings import CLAIM, VOLUMES
 from sealane.apply.hooks import Hook
 from sealane.apply.hooks.attempt import is_interruption
 from sealane.base.errors import SealaneError
-from sealane.clusters.inventory import InventoryItem, ObjectId
+from sealane.clusters.inventory import NAMESPACE, InventoryItem, ObjectId
 from sealane.kinds.helm.release.history import History
 from sealane.kinds.helm.release.writer import RecordWriter, release_status
 from sealane.kinds.helm.revision import RevisionSource
 from sealane.kinds.helm.steps import ReleaseSteps
 from sealane.reconciler.engine import RunControl
-
-_CLAIM = ("", "PersistentVolumeClaim")
 
 
 class UndoableRun(ReleaseSteps):
@@ -56,8 +55,10 @@ class UndoableRun(ReleaseSteps):
         if self.control.cancelled:  # The undo may use the grace period.
             self.control = RunControl(self.run.id, self.control.abort, self.control.abort)
             vars(self).pop("hook_runner", None)
+        # The plan describes the way forward, and the spec asks for the way back.
+        self.run_spec = replace(self.run_spec, plan=None)
         try:
-            error.message += await self._undo()
+            error.message += await self._undo() + self.left_note
         except SealaneError as second:
             error.message += f"; undoing it failed too: {second.message}"
 
@@ -67,8 +68,11 @@ class UndoableRun(ReleaseSteps):
             return await self._roll_back(await history.read(history.current))
         if history.current and spec.cleanup_on_fail:
             await self._delete_created()
+        # Volumes and their Namespaces outlast an uninstall, so an earlier try may have left them.
         adopted = any(
-            not annotations.is_kept(objects[id], with_owner=True)
+            not (
+                id[:2] in (*VOLUMES, NAMESPACE) or annotations.is_kept(objects[id], with_owner=True)
+            )
             for id in objects.keys() - self._created
         )
         if history.current or not spec.atomic or adopted:
@@ -89,7 +93,7 @@ class UndoableRun(ReleaseSteps):
         changed_claims = {
             id
             for id in objects.keys() & failed.keys()
-            if id[:2] == _CLAIM and objects[id].get("spec") != failed[id].get("spec")
+            if id[:2] == CLAIM and objects[id].get("spec") != failed[id].get("spec")
         }
         only = objects.keys() - changed_claims
         desired = replace(desired, known_owned=objects.keys(), previous=failed, only=only)

@@ -43,8 +43,9 @@ class SetHookRun:
         current = {step.id for steps in self._steps.values() for step in steps}
         old = sorted(self._generated.keys() - current, key=order.kind_rank, reverse=True)
         for id in old:
-            api_version = self._generated.pop(id).api_version
-            await self._runner.objects.delete_ours(id, api_version, DEFAULT_TIMEOUT)
+            api_version = self._generated[id].api_version
+            if await self._runner.objects.delete_ours(id, api_version, DEFAULT_TIMEOUT):
+                del self._generated[id]
         if old:
             await checkpoint(self._ctx, self._record)
 

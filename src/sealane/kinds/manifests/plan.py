@@ -37,4 +37,7 @@ class ManifestSetPlan(ApplyPlan[RunSpec]):
         place = "directory" if old.directory else "cluster"
         where = FieldChange(place, old.directory or old.cluster)
         found = await self.deletions_on(target, old.directory, list(written(retired.inventory)))
-        return [replace(change, fields=[where], unshown=old.dump()) for change in found]
+        return [
+            replace(change, fields=[where, *change.fields], unshown=change.unshown or old.dump())
+            for change in found
+        ]
