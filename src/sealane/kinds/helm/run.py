@@ -62,7 +62,7 @@ class ReleaseRun(UndoableRun):
 
     async def _rendering(self) -> Json:
         """Return the rendering that was planned if runs wait for plans, and otherwise a new one."""
-        if self.ctx.spec.approval == "Never":
+        if not self.run_spec.gated:
             return await self._source.render(warn=True)
         store = self._source.planned(self.ctx.status.run_count - 1)
         if (planned := await store.read()) is None:
