@@ -3,7 +3,7 @@
 import pytest
 
 from sealane.api.plan import APPROVE
-from sealane.api.view import View
+from sealane.api.view import View, is_deleting
 from sealane.apply.prune import Pruner
 from sealane.apply.write import Writer
 from sealane.clusters.inventory import id_of, inventory_of
@@ -55,9 +55,7 @@ def placed(obj, namespace=None, owner=None):
 
 async def intact(live, *objects):
     found = filter(None, [await live.get(each) for each in objects])
-    return [
-        each["metadata"]["name"] for each in found if "deletionTimestamp" not in each["metadata"]
-    ]
+    return [each["metadata"]["name"] for each in found if not is_deleting(each)]
 
 
 async def deleted(live, *objects):
@@ -293,7 +291,6 @@ async def test_a_run_destroys_only_what_its_plan_listed(world):
     assert (await refusal(prune(applier, plain, plan=approved))).reason == "PlanOutdated"
     ctx, desired = await applier.inputs([frozen | {"data": {"a": "2"}}], {})
     ctx.plan = approved
-    assert (
-        await refusal(Writer(ctx, desired, lambda _: None).write_all())
-    ).reason == "PlanOutdated"
+    error = await refusal(Writer(ctx, desired, lambda _: None).write_all())
+    assert error.reason == "PlanOutdated"
     assert len(await intact(applier, space, data, plain, frozen)) == 4

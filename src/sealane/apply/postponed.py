@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from cachetools import LRUCache
 
+from sealane.apply.handover import Handover
 from sealane.apply.inputs import ApplyDeps, ApplySpec, TargetedContext
 from sealane.apply.prune import Pruner
 from sealane.base.backoff import backoff
@@ -50,11 +51,11 @@ class PostponedDeletions:
 
     async def _look(self, ctx: TargetedContext, run_spec: ApplySpec, ids: set[ObjectId]) -> str:
         assert run_spec.target
-        wanted = {
-            repr(id): id for id, item in unpack(ctx.status.inventory).items() if not item.stale
-        }
+        inventory = unpack(ctx.status.inventory)
+        wanted = {repr(id): id for id, item in inventory.items() if not item.stale}
         apply_ctx = run_spec.context(self._deps, run_spec.target, RunControl())
-        pruner = Pruner(apply_ctx, wanted, same_cluster=True, dry_run=True)
+        heirs = Handover(ctx, run_spec, self._deps, revision="").heirs(ids)
+        pruner = Pruner(apply_ctx, wanted, same_cluster=True, dry_run=True, heirs=heirs)
         await pruner.delete_all(ids)
         if pruner.untracked:
             return ""

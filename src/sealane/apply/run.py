@@ -248,6 +248,7 @@ class ApplyRun(Generic[SpecT]):
                 self.warn(*pruner.warnings)
                 self._left |= pruner.postponed
                 for id in pruner.untracked:
+                    self._left.pop(id, None)
                     del inventory[id]
             return
         if directory:

@@ -70,10 +70,9 @@ class UndoableRun(ReleaseSteps):
             await self._delete_created()
         # Volumes and their Namespaces outlast an uninstall, so an earlier try may have left them.
         adopted = any(
-            not (
-                id[:2] in (*VOLUMES, NAMESPACE) or annotations.is_kept(objects[id], with_owner=True)
-            )
+            not annotations.is_kept(objects[id], with_owner=True)
             for id in objects.keys() - self._created
+            if id[:2] not in (*VOLUMES, NAMESPACE)
         )
         if history.current or not spec.atomic or adopted:
             return ""
