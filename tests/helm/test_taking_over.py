@@ -1,9 +1,11 @@
 """A first run on what someone else made waits for approval if it would undo their work."""
 
+import json
+
 import pytest
 
 from sealane.api.view import Phase, View
-from tests.support.manifests import Sets, config_map, manifest
+from tests.support.manifests import Sets, config_map, crd, manifest
 from tests.support.previews import actions, approve, fields
 from tests.support.releases import WEB
 from tests.support.world import git_source
@@ -60,3 +62,24 @@ async def test_an_adoption_of_objects_waits_if_it_recreates_one(world, releases)
         assert (await sets.get(obj))["data"] == {"v": "theirs"}
         await approve(world, key, plan)
         assert (await sets.get(obj))["data"] != {"v": "theirs"}
+
+
+async def test_an_older_chart_does_not_take_a_field_out_of_a_shared_crd(world, releases):
+    def with_fields(*names):
+        made = crd(f"{world.namespace}.example.com")
+        schema = {"type": "object", "properties": {name: {"type": "string"} for name in names}}
+        made["spec"]["versions"][0]["schema"] = {"openAPIV3Schema": schema}
+        return made
+
+    async def live_fields():
+        [version] = (await releases.get(with_fields()))["spec"]["versions"]
+        return "".join(version["schema"]["openAPIV3Schema"]["properties"])
+
+    await releases.create(with_fields("a", "b"))
+    await releases.push(files={"chart/crds/w.yaml": json.dumps(with_fields("a"))})
+    await releases.start()
+    await releases.ready()
+    assert await live_fields() == "ab"
+    await releases.push(files={"chart/crds/w.yaml": json.dumps(with_fields("a", "b", "c"))})
+    await releases.ready()
+    assert await live_fields() == "abc"

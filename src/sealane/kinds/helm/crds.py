@@ -1,5 +1,8 @@
 """Decides which of the objects in a chart's `crds/` a run writes."""
 
+from collections.abc import Iterator
+from typing import Any
+
 from sealane.api.model import Json
 from sealane.apply import annotations, object_diff
 from sealane.apply.context import Desired
@@ -30,13 +33,30 @@ def _is_anothers(live: Json, run_spec: RunSpec) -> bool:
 
 
 def _is_newer(live: Json, obj: Json) -> bool:
-    """Return whether the live CRD has all the chart's versions, and stores objects in another.
+    """Return whether the live CRD has all the chart's versions and fields, and more.
 
-    The server refuses to go back from such a CRD, so no revert of the chart could succeed.
+    Going back would drop those fields from stored objects. The server refuses to go back from a
+    CRD that stores its objects in another version.
     """
     if id_of(obj)[:2] != CRD:
         return False
     ours = {each.get("name") for each in obj["spec"].get("versions") or ()}
     versions = live["spec"]["versions"]
     storage = next(each["name"] for each in versions if each["storage"])
-    return storage not in ours and ours <= {each["name"] for each in versions}
+    stores_another = storage not in ours and ours <= {each["name"] for each in versions}
+    return stores_another or set(_versions_and_fields(obj)) < set(_versions_and_fields(live))
+
+
+def _versions_and_fields(crd: Json) -> Iterator[str]:
+    for version in crd["spec"].get("versions") or ():
+        schema = (version.get("schema") or {}).get("openAPIV3Schema")
+        yield from _paths(schema, str(version.get("name")))
+
+
+def _paths(schema: Any, path: str) -> Iterator[str]:
+    yield path
+    if isinstance(schema, dict):
+        for name, child in (schema.get("properties") or {}).items():
+            yield from _paths(child, f"{path}.{name}")
+        for name in schema.keys() & {"items", "additionalProperties"}:
+            yield from _paths(schema[name], f"{path}[]")
