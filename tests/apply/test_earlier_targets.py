@@ -8,7 +8,6 @@ from tests.apply.test_handover import CLAIM, Owners
 from tests.manifests import test_clusters
 from tests.support.manifests import config_map
 from tests.support.members import add_cluster
-from tests.support.previews import ask
 
 OLD, BOTH = config_map("old"), config_map("both")
 member = test_clusters.member
@@ -44,10 +43,10 @@ async def test_a_cluster_is_pointed_at_another_server(world, member, member_plan
     await world.edit(key, suspend=True)
     await add_cluster(world, hub)
     await owners.declare(**{name: [BOTH]})
-    await world.settle()
-    plan = await ask(world, key)
+    await world.edit(key, suspend=False, approval="Destructive")
+    plan = (await world.wait(key, lambda o: o["status"].get("plan")))["status"]["plan"]
     assert (plan["changes"][0]["action"], plan["destructive"]) == ("Move", True)
-    await world.edit(key, suspend=False)
+    await world.edit(key, approval="Never")
     second = await moved_from(first)
     [entry] = left(second)
     assert first["status"]["target"]["identity"] in entry["description"]

@@ -36,7 +36,7 @@ async def all_belong_to(owners, name, objects, before):
 async def test_a_parent_renames_splits_and_merges_its_sets(world, owners):
     objects = [CLAIM, PLAIN]
     await owners.push(parent=[owners.set("db")], db=[*objects, TEARDOWN], a=[CLAIM], b=[PLAIN])
-    await owners.start(owners.set("parent", skipAwait=False))
+    await owners.start(owners.set("parent"))
     before = await uids(owners, *objects)
     await owners.ready("parent")
 
@@ -49,8 +49,9 @@ async def test_a_parent_renames_splits_and_merges_its_sets(world, owners):
     for name, obj, uid in zip("ab", objects, before, strict=True):
         await owners.owner_is(name, obj, uid)
 
-    # The parent waits for the deletions, and the new set waits for the parent.
-    await owners.push(parent=[owners.set("db", dependsOn=[{"name": "parent"}])])
+    await owners.push(parent=[owners.set("db", dependsOn=[{"name": "parent"}], approval="Always")])
+    waiting = await world.wait("manifestset/db", lambda o: o["status"].get("plan", {}).get("id"))
+    await approve(world, "manifestset/db", waiting["status"]["plan"])
     await all_belong_to(owners, "db", objects, before)
     assert not await owners.get(TEARDOWN)
 

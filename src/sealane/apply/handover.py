@@ -79,7 +79,10 @@ class Handover:
         data = [id for id in ids if holds_data(id) and not self._index.covers(id)]
         for key, hold in self._holds(ids) if ids else ():
             if hold is Hold.EVERYTHING:
-                return dict.fromkeys(ids, key) | held
+                waiting = self._waiting_for(key, ids)
+                held = dict.fromkeys(waiting, key) | held
+                if len(waiting) == len(ids):
+                    break
             if hold is Hold.DATA:
                 held, data = dict.fromkeys(data, key) | held, []
         return held
@@ -102,6 +105,16 @@ class Handover:
         if held := await self.wait(ids):
             blocker, message = describe(held)
             raise TransientError(message, reason="Waiting", blocked_by=blocker)
+
+    def _waiting_for(self, key: Key, ids: Collection[ObjectId]) -> list[ObjectId]:
+        """Leave out the deployables, if the sibling can render only once one of them is deleted.
+
+        Their deletions then wait for that sibling.
+        """
+        blocker = View(self._cache.get(key) or {}).blocked_by
+        children = {id for id in ids if self._index.covers(id)}
+        replaces = any(Key(*id[1:]) == blocker for id in children)
+        return [id for id in ids if not (replaces and id in children)]
 
     def _holds(self, ids: Collection[ObjectId]) -> Iterator[tuple[Key, Hold]]:
         obj, removal = self._ctx.obj, self._removal
@@ -129,9 +142,8 @@ class Handover:
     def _creates_sibling(self, other: Json) -> bool:
         """Return whether it is about to create a deployable, which may replace the owner."""
         view, namespace = View(other), self._ctx.key.namespace
-        if other["spec"].get("clusterRef") or (
-            is_stuck(view) and not is_recent(view, self._removal)
-        ):
+        stopped = view.suspended or (is_stuck(view) and not is_recent(view, self._removal))
+        if stopped or other["spec"].get("clusterRef"):
             return False
         # The owner's own parent has created all that it can, and waits for this deletion.
         parent = owner_of(self._ctx.obj)

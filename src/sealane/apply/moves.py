@@ -1,7 +1,6 @@
 """The part of an Engine for an owner that changes its target, or that a sibling replaces."""
 
 from sealane.api.deployable import LeftBehind, Run
-from sealane.api.view import View
 from sealane.apply import earlier_targets, hooks
 from sealane.apply.earlier_targets import EarlierContext
 from sealane.apply.engine import ApplyEngine
@@ -55,12 +54,6 @@ class MovingEngine(ApplyEngine[SpecT]):
             for warning in list(dict.fromkeys(result.detail.warnings))[:5]:
                 ctx.event("Warning", warning, warning=True)
 
-    async def while_waiting(self, ctx: TargetedContext, inputs: Inputs[SpecT]) -> None:
-        """Announce even a first run, if a sibling's deletion may be waiting to see its objects."""
-        if not ctx.status.target and self.deps.siblings.has_deleting(ctx.key.namespace):
-            ctx.status.target = inputs.run_spec.record
-        await super().while_waiting(ctx, inputs)
-
     def is_replaced(self, ctx: TargetedContext, inputs: Inputs[SpecT]) -> bool:
         """Before a destroy, return whether siblings take its data or all of its objects.
 
@@ -72,8 +65,7 @@ class MovingEngine(ApplyEngine[SpecT]):
         handover = Handover(ctx, inputs.run_spec, self.deps, "")
         if held := handover.held(ids):
             blocker, message = describe(held)
-            if (other := ctx.reader.get(blocker)) and "target" not in View(other).status:
-                ctx.mgr.queues.enqueue(blocker)
+            ctx.reader.track(blocker)
             raise Waiting(message, blocked_by=blocker)
         if heirs := handover.heirs(ids):
             takers = some(sorted(set(heirs.values())))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from sealane.api.kinds import Kind
 from sealane.api.model import Json
 from sealane.api.targeted import TargetedStatus
-from sealane.api.view import Phase, View, is_current, is_deleting
+from sealane.api.view import Phase, View, is_current
 from sealane.apply.siblings import followed_source, is_stuck
 from sealane.base.key import Key
 from sealane.clusters.inventory import ObjectId, wanted_by
@@ -27,7 +27,6 @@ class SiblingIndex:
         self._mgr, self._kinds = mgr, set[str]()
         self._namespaces: dict[str, dict[_Applied | None, dict[Key, Json]]] = {}
         self._wanted: dict[ObjectId, set[Key]] = {}
-        self._deleting: set[Key] = set()
 
     def wanting(self, id: ObjectId) -> list[Key]:
         """Return the deployables that want an object of this name, on whichever cluster."""
@@ -48,10 +47,6 @@ class SiblingIndex:
                 if newest not in ("", applied.revision):
                     yield from reversed(members.values())
         yield from reversed(groups.get(None, {}).values())
-
-    def has_deleting(self, namespace: str) -> bool:
-        self._start()
-        return any(key.namespace == namespace for key in self._deleting)
 
     def covers(self, id: ObjectId) -> bool:
         """Return whether the object is itself a deployable that writes to a cluster."""
@@ -82,7 +77,6 @@ class SiblingIndex:
                 del groups[applied]
         if new:
             groups.setdefault(_applied(new), {})[key] = new
-        (self._deleting.add if new and is_deleting(new) else self._deleting.discard)(key)
         if not groups:
             del self._namespaces[key.namespace]
         if _inventory(old) != _inventory(new):
