@@ -70,9 +70,8 @@ async def test_a_stack_that_appears_as_the_run_starts_is_not_taken_unplanned(wor
 
     aws.faults.before(is_second_look, lambda: aws.create_stack("app", template(resources=QUEUE)))
     await world.apply(cloudformation_stack())
-    await cfn.failure("PlanOutdated")
-    await world.clock.skip(10)
     assert (await cfn.waiting())["guard"] == "TakeOver"
+    assert [run["result"] for run in (await world.get(APP))["status"]["history"]] == ["Stopped"]
     assert aws.faults.count("ExecuteChangeSet") == 0
 
 

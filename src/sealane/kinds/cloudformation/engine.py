@@ -119,6 +119,15 @@ class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackSt
         exists = stack.status not in (*ABSENT, IN_REVIEW)
         return exists and stack.owner(self._claimant(ctx), target) is Owner.NOBODY
 
+    async def changed_by_others(self, ctx: Context, inputs: Inputs[RunSpec]) -> bool:
+        if not (target := ctx.status.target):
+            return False
+        try:
+            stack = await read_stack(self._aws.at(target), target.stack_name)
+        except AwsError:
+            return True  # It may have been, so plan first.
+        return stack.updated != target.updated
+
     async def prepare(self, ctx: Context, inputs: Inputs[RunSpec]) -> Inputs[RunSpec]:
         run_spec = replace(inputs.run_spec, repair=inputs.repair)
         if targets.needs_own_account(ctx, run_spec):

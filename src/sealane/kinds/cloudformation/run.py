@@ -72,8 +72,7 @@ class StackRun:
                 why = await objection(self._aws, step, self._operation, self._stack, observed.owner)
                 if why:
                     await self._delete_set()
-                    message = f"the stack {self._target.stack_name} {why}; planning again"
-                    return Failed(TransientError(message, reason="PlanOutdated"))
+                    return Failed(why)
                 if state := await self._perform(step):
                     return state
             except AwsError as error:
