@@ -205,6 +205,12 @@ class Engine(Protocol[SpecT, StatusT, RunSpecT]):
         """
         return False
 
+    async def changed_by_others(
+        self, ctx: ReconcileContext[SpecT, StatusT], inputs: Inputs[RunSpecT]
+    ) -> bool:
+        """Return whether someone else has updated the target since these inputs were applied."""
+        return False
+
     def adopt(self, ctx: ReconcileContext[SpecT, StatusT], inputs: Inputs[RunSpecT]) -> bool:
         """Return True if another controller's status shows these inputs applied: no run is due."""
         return False

@@ -19,6 +19,8 @@ async def of_apply(ctx: AnyContext, engine: AnyEngine, inputs: Inputs[Any]) -> G
             return "Rollback"
     if inputs.repair or ctx.status.unfinished_repair == inputs.fingerprint:
         return "Repair"
+    if reapplies(ctx, inputs) and await engine.changed_by_others(ctx, inputs):
+        return "Repair"
     return None
 
 
