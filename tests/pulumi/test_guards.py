@@ -227,13 +227,15 @@ file("outer").id.apply(lambda _: file(INNER))
 
     renamed = nested.replace("INNER", '"moved", aliases=[pulumi.Alias(name="inner")]')
     assert await deploy(renamed) == 0
-    assert stacks.files()["inner"] == "moved"
+    assert stacks.files()["moved"] == "moved"
 
     only = ["urn:pulumi:app::app::pulumi-python:dynamic:Resource::a"]
     assert not await deploy(f"{renamed}\nfile('b')", targets=only, config={"files": {"a": "two"}})
     assert (stacks.files()["a"], "b" in stacks.files()) == ("two", False)
 
-    await world.edit(APP, targets=None, approval="Always")
+    await world.edit(APP, targets=None, approval="Always", config={"pulumi-python:region": "b"})
+    plan = (await waiting(world))["plan"]
+    assert fields(plan, "default") == {"region": {"path": "region", "after": '"b"'}}
     await world.delete(APP)
     plan = await world.wait(APP, lambda o: o["status"].get("plan", {}).get("action") == "Destroy")
     await annotate(world, "approve", plan["status"]["plan"]["id"])
