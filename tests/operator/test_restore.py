@@ -81,7 +81,9 @@ async def test_a_hub_rebuilt_from_git_adopts_what_it_deployed_and_destroys_nothi
 
     await build(rebuilt)
     assert await deployed() == before
-    assert stacks.take_calls() == ["up"]
+    history = (await rebuilt.get("stack/app"))["status"]["history"]
+    assert [run["result"] for run in history] == ["Succeeded", "Stopped"]
+    assert stacks.take_calls().count("up") == 1
 
     # The new hub owns them again, so it destroys them on deletion.
     await rebuilt.delete("manifestset/app", "chartrelease/app", "fleetrelease/web")

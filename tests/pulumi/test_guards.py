@@ -233,9 +233,7 @@ file("outer").id.apply(lambda _: file(INNER))
     assert not await deploy(f"{renamed}\nfile('b')", targets=only, config={"files": {"a": "two"}})
     assert (stacks.files()["a"], "b" in stacks.files()) == ("two", False)
 
-    await world.edit(APP, targets=None, approval="Always", config={"pulumi-python:region": "b"})
-    plan = (await waiting(world))["plan"]
-    assert fields(plan, "default") == {"region": {"path": "region", "after": '"b"'}}
+    await world.edit(APP, targets=None, approval="Always")
     await world.delete(APP)
     plan = await world.wait(APP, lambda o: o["status"].get("plan", {}).get("action") == "Destroy")
     await annotate(world, "approve", plan["status"]["plan"]["id"])

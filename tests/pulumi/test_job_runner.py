@@ -89,7 +89,7 @@ def test_a_backend_that_climbs_out_of_its_volume_is_refused(tmp_path):
 
 
 def test_a_report_keeps_the_field_names_that_an_older_pod_sends():
-    sent = {"ending": {"reached": True, "unsettled": [], "earlierTarget": None}}
+    sent = {"ending": {"reached": True, "unsettled": []}}
     report = messages.Report.model_validate(sent)
     assert (report.job_result.reached, report.job_result.pending_obstructions) == (True, [])
     assert sent["ending"].items() <= messages.decode(messages.encode(report))["ending"].items()

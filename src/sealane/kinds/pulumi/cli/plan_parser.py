@@ -16,6 +16,7 @@ from sealane.reconciler.changes import ABSENT, UNKNOWN, Change, FieldChange, dif
 
 UNKNOWN_VALUE = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"
 _SIGNATURE_KEY = "4dabf18193072939515e22adb298388d"
+_DYNAMIC_PROVIDERS = (f"{PROVIDER}pulumi-python", f"{PROVIDER}pulumi-nodejs")
 # These steps only read, or are part of a replacement that is already listed.
 _UNLISTED = {
     *("refresh", "read", "read-replacement", "discard", "discard-replaced"),
@@ -134,8 +135,7 @@ def planned_changes(
         if step["op"] not in _UNLISTED
         and not (step["op"] == "delete-replaced" and step["urn"] in replaced)
         and not (steps.root and step["urn"] == steps.root["urn"])
-        # A default provider that stays has new config, such as another region.
-        and (is_listed(step["urn"]) or step["op"] in ("update", "replace"))
+        and (is_listed(step["urn"]) or _reconfigures_provider(step))
     ]
     if root := steps.root:
         old, new = _values(root, "old", "outputs"), _values(root, "new", "outputs")
@@ -176,6 +176,14 @@ def mask_random_values(first: Sequence[Change], second: Sequence[Change]) -> lis
         return each if same else replace(each, after=UNKNOWN)
 
     return [replace(c, fields=[stable(c.resource, f) for f in c.fields]) for c in second]
+
+
+def _reconfigures_provider(step: Json) -> bool:
+    """Whether a default provider gets new config, such as another region.
+
+    A dynamic provider is given all of the stack's config, so its step would say nothing.
+    """
+    return step["op"] in ("update", "replace") and step["type"] not in _DYNAMIC_PROVIDERS
 
 
 def _change(step: Json, changed_keys: set[str]) -> Change:

@@ -145,8 +145,8 @@ class Session:
             if call.ok:
                 text = f"\n{printed.decode()}"  # A warning may come before the JSON.
                 entries = json.JSONDecoder().raw_decode(text, text.index("\n[") + 1)[0]
-                updates = (each for each in entries if each.get("kind") == "update")
-                return dict(next(updates, {}).get("config") or {})
+                updates = [each for each in entries if each.get("kind") == "update"]
+                return dict(updates[0].get("config") or {}) if updates else {}
         raise self.cli.failure(call, "reading the stack's history", "PreviewFailed")
 
     async def inspect_state(self) -> StackState | None:
