@@ -91,6 +91,7 @@ class Ordeal:
                 if delay > 0 or not self._refactorings.done[refactoring]:
                     await asyncio.sleep(delay)
                     await self._refactorings.play(refactoring)
+                    self._journal.note(f"over: {refactoring}")
 
         self._refactoring_tasks = [group.create_task(repeat(each)) for each in Refactoring]
         strikes = [schedule(each.at, partial(faults.strike, each)) for each in plan.strikes]
