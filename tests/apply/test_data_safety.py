@@ -16,7 +16,9 @@ from tests.support.waiting import until
 from tests.support.world import condition
 
 ENABLED = {"sealane.dev/prune": "enabled"}
-BOTH_KINDS = pytest.mark.parametrize("name", ["set", "chart"])
+EVERY_KIND = pytest.mark.parametrize(
+    "name", ["set", "chart", pytest.param("chart-ingress", marks=pytest.mark.long)]
+)
 
 
 @pytest.fixture
@@ -24,8 +26,11 @@ def owners(world):
     return Owners(world)
 
 
-def owner_named(owners, name, **spec):
-    owner = owners.chart(name, **spec) if name == "chart" else owners.set(name, **spec)
+def owner_named(owners, name):
+    owner = owners.set(name) if name == "set" else owners.chart(name)
+    if name == "chart-ingress":
+        spec = {"helmOptions": {"chart": owner["spec"].pop("chart")}, **owner["spec"]}
+        owner |= {"kind": "IngressController", "spec": spec}
     return owner, f"{owner['kind'].lower()}/{name}"
 
 
@@ -73,7 +78,7 @@ async def waiting_plan(world, key, *names):
     return (await world.wait(key, check))["status"]["plan"]
 
 
-@BOTH_KINDS
+@EVERY_KIND
 async def test_a_volume_stays_until_that_is_approved_and_outlives_its_owner(world, owners, name):
     owner, key = owner_named(owners, name)
     data, back, disk = claim(), claim("back"), volume(world.namespace)
@@ -108,7 +113,7 @@ async def test_a_volume_stays_until_that_is_approved_and_outlives_its_owner(worl
     assert (await intact(owners, back), await owners.uid(back)) == (["back"], uid)
 
 
-@BOTH_KINDS
+@EVERY_KIND
 async def test_a_namespace_or_crd_stays_while_it_holds_what_others_made(world, owners, name):
     owner, key = owner_named(owners, name)
     group, home = f"{world.namespace}.example.com", f"{world.namespace}-home"

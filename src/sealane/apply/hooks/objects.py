@@ -154,6 +154,7 @@ class HookObjects:
         async with self.ctx.lock(id):
             if (live := await self.find(id, api_version)) and self.ctx.is_ours(live):
                 if await self._must_stay(live, live):
+                    self.warn(f"{id}, a hook of an earlier run, is left in place for its data")
                     return False
                 await self.delete(live, timeout)
         return True
