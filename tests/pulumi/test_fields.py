@@ -193,7 +193,8 @@ async def test_a_resync_runs_only_when_asked_for_and_a_stale_prerequisite_runs(w
     await world.skip(3500)
     assert stacks.take_calls() == []
     await world.skip(100)
-    assert [line.split()[1] for line in stacks.take_lines()] == ["--stack=base", "--stack=app"]
+    calls = [" ".join(line.split()[:2]) for line in stacks.take_lines()]
+    assert calls == ["up --stack=base", "preview --stack=app", "up --stack=app"]
     await world.ready("stack/app")
 
 
