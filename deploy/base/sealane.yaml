@@ -48,6 +48,7 @@ rules:
   - rolloutsequences.sealane.dev
   - fleetreleases.sealane.dev
   - rollouts.sealane.dev
+  - runlogs.sealane.dev
 - apiGroups:
   - ""
   resources:
@@ -267,6 +268,17 @@ rules:
   resources:
   - rollouts
   verbs:
+  - operate
+- apiGroups:
+  - sealane.dev
+  resources:
+  - runlogs
+  verbs:
+  - get
+  - list
+  - create
+  - patch
+  - delete
   - operate
 - apiGroups:
   - pulumi.com
@@ -530,6 +542,15 @@ spec:
       operations:
       - CREATE
       - UPDATE
+    - apiGroups:
+      - sealane.dev
+      apiVersions:
+      - v1
+      resources:
+      - runlogs
+      operations:
+      - CREATE
+      - UPDATE
   matchConditions:
   - name: not-the-operator
     expression: "!authorizer.requestResource.check('operate').allowed()"
@@ -559,6 +580,9 @@ spec:
   - name: changedNotes
     expression: "variables.newNotes.filter(k, !(k in variables.oldNotes) || variables.oldNotes[k] != variables.newNotes[k]) + variables.oldNotes.filter(k, !(k in variables.newNotes))"
   validations:
+  - expression: "request.resource.resource != 'runlogs' || oldObject != null && dyn(object).?runs.orValue({}) == dyn(oldObject).?runs.orValue({})"
+    message: only the operator writes a RunLog
+    reason: Forbidden
   - expression: "!variables.isRollout || !('frozen' in variables.changedSpec)"
     message: "spec.frozen: only the operator sets it; leave it out"
     reason: Forbidden
@@ -570,6 +594,12 @@ spec:
     reason: Forbidden
   - expression: "{'Never': 0, 'Destructive': 1, 'Always': 2}[variables.newSpec.?approval.orValue('Never')] >= {'Never': 0, 'Destructive': 1, 'Always': 2}[variables.oldSpec.?approval.orValue('Never')] || variables.approver"
     message: "lowering spec.approval needs the approver role, or another with the verb `approve`"
+    reason: Forbidden
+  - expression: "!('sealane.dev/automatic-rollback' in variables.changedNotes && 'sealane.dev/automatic-rollback' in variables.oldNotes) || variables.approver"
+    message: "changing sealane.dev/automatic-rollback needs the approver role, or another with the verb `approve`"
+    reason: Forbidden
+  - expression: "!('sealane.dev/destroy-left-behind' in variables.changedNotes && 'sealane.dev/destroy-left-behind' in variables.newNotes) || authorizer.requestResource.check('delete').allowed()"
+    message: "setting sealane.dev/destroy-left-behind needs the editor role, or another with the verb `delete`"
     reason: Forbidden
   - expression: "!variables.isRollout || !variables.changedSpec.exists(k, k in [\"approvedStages\", \"completedStages\", \"waivedClusters\", \"skipSoak\", \"ignoreMaintenance\"] && k in variables.newSpec && variables.newSpec[k] != false && variables.newSpec[k] != []) || variables.approver"
     message: "setting any of a Rollout's approvedStages, completedStages, waivedClusters, skipSoak, ignoreMaintenance needs the approver role, or another with the verb `approve`"
@@ -1093,11 +1123,13 @@ metadata:
     sealane.dev/installed-in: sealane-system
 rules:
 - apiGroups:
-  - ""
+  - sealane.dev
   resources:
-  - configmaps
+  - runlogs
   verbs:
   - get
+  - list
+  - watch
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
@@ -1188,7 +1220,7 @@ spec:
         - "--leader-elect"
         - "--metrics-addr=:8080"
         - "--health-addr=:8081"
-        - "--runner=process"
+        - "--runner=job"
         env:
         - name: HOME
           value: /home/sealane
@@ -1196,6 +1228,10 @@ spec:
           valueFrom:
             fieldRef:
               fieldPath: metadata.name
+        - name: SEALANE_SERVICE_ACCOUNT
+          valueFrom:
+            fieldRef:
+              fieldPath: spec.serviceAccountName
         - name: SEALANE_JOB_IMAGE
           value: localhost/sealane:0.1.0
         ports:

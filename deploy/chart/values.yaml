@@ -24,11 +24,14 @@ takeOver:
   pulumiV2: []
   cloudformation: []
 
-# With `job`, every program runs in a Job, under its own service account.
-runner: process
+# `job` runs each program in its own pod. `process` gives it all the operator's rights.
+runner: job
 
 # Deny the drop-in kinds access to the operator's environment and disk.
 isolateTenants: false
+
+# The least spec.approval for each namespace, or glob of them. Editors cannot lower it.
+minimumApproval: {}
 
 # The Secret whose key `token` signs pushes. It turns on the receiver and its Service.
 webhookSecret: ""
@@ -54,7 +57,7 @@ env: []
 # As in a container.
 envFrom: []
 
-# For the operator's container. Programs also run within these, unless they run in Jobs.
+# For the operator's container. With `runner: process`, programs run within these too.
 resources:
   requests:
     cpu: "200m"

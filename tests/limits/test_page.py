@@ -64,6 +64,9 @@ def in_the_code():
         "A git URL": at("sources.git.address", "MAX_LENGTH"),
         "An answer from GitHub's API": at("sources.github_app", "_LARGEST_ANSWER"),
         "A Flux artifact, compressed": at("sources.flux.archive", "ArtifactLimits.compressed"),
+        "Ignore rules of a pinned Flux GitRepository": at(
+            "sources.flux.ignore", "MAX_RULES", "_MAX_FILE_BYTES"
+        ),
         "A Flux artifact, unpacked": at("sources.flux.archive", "ArtifactLimits.unpacked"),
         "Entries of a Flux artifact": at(
             "sources.flux.archive", "ArtifactLimits.entries", "_MAX_NAME_BYTES"
@@ -169,6 +172,7 @@ def in_the_code():
         "Uses of `+` in an object check": at("kube.cel", "_MAX_ADDITIONS"),
         "The answer to an HTTP or Prometheus check": at("fleet.checks.client", "MAX_BODY_BYTES"),
         "Steps of `sealane rollout plan`": at("service.rollouts.simulate", "_MAX_DECISIONS"),
+        "Targets that one deployable has left behind": at("reconciler.left_behind", "MOST_ENTRIES"),
         "A version range": at("base.semver", "_LONGEST"),
         "A duration": most(lambda count: "1s" * count) + most(lambda count: "1" * count + "s"),
         "What `writeOutputs` writes to one object": at("reconciler.outputs", "MAX_BYTES"),

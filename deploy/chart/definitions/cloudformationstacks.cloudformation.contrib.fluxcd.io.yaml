@@ -179,7 +179,7 @@ spec:
               stackName:
                 type: string
                 maxLength: 128
-                description: "The stack's name. If you change it, the stack with the old name is left in place."
+                description: "The stack's name. If you change it, `status.leftBehind` lists the stack with the old name."
               templatePath:
                 type: string
                 default: template.yaml
@@ -252,7 +252,11 @@ spec:
                   required:
                   - key
                   - value
-                description: "Tags for the stack, in addition to the three that identify its owner."
+                description: "Tags for the stack, in addition to those that identify its owner. Others' tags stay."
+              takeOverFromHub:
+                type: string
+                maxLength: 128
+                description: Take the stack over if its tags name this object on that hub.
               destroyStackOnDeletion:
                 type: boolean
                 default: false
@@ -421,6 +425,9 @@ spec:
                   restore:
                     type: boolean
                     description: "It works from what was last applied: it renders nothing new, and runs no hook."
+                  leftBehind:
+                    type: string
+                    description: "The id of the entry of `status.leftBehind` that it destroys, in place of the target."
                 required:
                 - id
                 - action
@@ -454,7 +461,8 @@ spec:
                       - Succeeded
                       - Failed
                       - Lost
-                      description: How it ended. A run is lost when its end was not seen.
+                      - Stopped
+                      description: "How it ended. `Lost`: its end was not seen. `Stopped`: it found that it needs a plan."
                     startTime:
                       type: string
                       format: date-time
@@ -479,6 +487,9 @@ spec:
                     restore:
                       type: boolean
                       description: It worked from what was last applied.
+                    leftBehind:
+                      type: string
+                      description: "The id of the entry of `status.leftBehind` that it was to destroy."
                   required:
                   - id
                   - action
@@ -505,7 +516,8 @@ spec:
                           - MayReplace
                           - Replace
                           - Delete
-                          description: What happens to the resource.
+                          - Move
+                          description: "What happens to the resource. `Move` makes a second copy, and leaves the first behind."
                         resource:
                           type: string
                           description: Its type and name.
@@ -563,6 +575,20 @@ spec:
                   waiting:
                     type: boolean
                     description: "The run waits for its approval. If not, the plan was only asked for."
+                  guard:
+                    type: string
+                    enum:
+                    - TakeOver
+                    - Repair
+                    - Rollback
+                    - Prune
+                    description: "Why it waits whatever `approval` says: no person asked for what it would destroy."
+                  postponed:
+                    type: boolean
+                    description: "Other runs go on while it waits, and the object can be Ready."
+                  leftBehind:
+                    type: string
+                    description: "The id of the entry of `status.leftBehind` that it destroys, in place of the target."
                   error:
                     type: string
                     description: Why a plan that was asked for could not be made.
@@ -598,7 +624,8 @@ spec:
                           - MayReplace
                           - Replace
                           - Delete
-                          description: What happens to the resource.
+                          - Move
+                          description: "What happens to the resource. `Move` makes a second copy, and leaves the first behind."
                         resource:
                           type: string
                           description: Its type and name.
@@ -697,6 +724,9 @@ spec:
                   restore:
                     type: boolean
                     description: "It works from what was last applied: it renders nothing new, and runs no hook."
+                  leftBehind:
+                    type: string
+                    description: "The id of the entry of `status.leftBehind` that it destroys, in place of the target."
                 required:
                 - id
                 - action
@@ -717,9 +747,54 @@ spec:
                   - id
                   - description
                 description: "The locks, pending operations and pending releases that the last run met."
+              leftBehind:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    id:
+                      type: string
+                      description: Identifies the earlier target.
+                    description:
+                      type: string
+                      description: "What it is, and where."
+                    time:
+                      type: string
+                      format: date-time
+                      description: When the object moved away from it.
+                    record:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      description: What the kind needs to destroy it. It holds no secret.
+                    message:
+                      type: string
+                      description: "What the destroy that was asked for waits for, or why it failed."
+                  required:
+                  - id
+                  - description
+                  - time
+                description: "Earlier targets that still hold what was deployed, until each is destroyed or dismissed."
               handledUnlock:
                 type: string
                 description: "The value of `sealane.dev/unlock` that was last handled."
+              handledLeftBehind:
+                type: object
+                additionalProperties:
+                  type: string
+                description: The values of the requests to destroy and to dismiss that were last handled.
+              handledRollback:
+                type: string
+                description: "The value of `sealane.dev/automatic-rollback` whose spec has been applied."
+              unfinishedRepair:
+                type: string
+                description: "The fingerprint of the inputs that Sealane applies again unasked, until that succeeds."
+              minimumApproval:
+                type: string
+                enum:
+                - Never
+                - Destructive
+                - Always
+                description: "The least `approval` that the operator enforces in this namespace."
               stackName:
                 type: string
                 description: "The stack's name."
@@ -754,7 +829,15 @@ spec:
                     description: The role that CloudFormation acts as.
                   stackId:
                     type: string
-                    description: "Its ARN, once this object has written to it or found its own tags on it."
+                    description: "Its ARN, from when this object creates it or finds its own tags on it, while it owns it."
+                  hub:
+                    type: string
+                    description: "The hub that its tags named when it was last found to be this object's."
+                  tagKeys:
+                    type: array
+                    items:
+                      type: string
+                    description: "The tags that came from `stackTags` or `--stack-tags`. Only these are ever removed."
                   neverWorked:
                     type: boolean
                     description: "This object created the stack, and no run has succeeded yet."
@@ -771,6 +854,62 @@ spec:
               operation:
                 type: object
                 properties:
+                  planned:
+                    type: object
+                    properties:
+                      step:
+                        type: string
+                        description: The first thing that the plan found to do.
+                      subject:
+                        type: string
+                        description: "A hash of what that step was planned for, such as the resources that it deletes."
+                    description: Set if the run was planned first. It may then do nothing that its plan did not.
+                  leftBehind:
+                    type: object
+                    properties:
+                      stackName:
+                        type: string
+                        description: "The stack's name."
+                      region:
+                        type: string
+                        description: Its region.
+                      assumeRoleArn:
+                        type: string
+                        description: The role that Sealane assumes to reach the stack.
+                      serviceRoleArn:
+                        type: string
+                        description: The role that CloudFormation acts as.
+                      stackId:
+                        type: string
+                        description: "Its ARN, from when this object creates it or finds its own tags on it, while it owns it."
+                      hub:
+                        type: string
+                        description: "The hub that its tags named when it was last found to be this object's."
+                      tagKeys:
+                        type: array
+                        items:
+                          type: string
+                        description: "The tags that came from `stackTags` or `--stack-tags`. Only these are ever removed."
+                      neverWorked:
+                        type: boolean
+                        description: "This object created the stack, and no run has succeeded yet."
+                      deleting:
+                        type: boolean
+                        description: "This object has requested the stack's deletion."
+                      updated:
+                        type: string
+                        description: "When the stack was last updated, as read after the last successful run."
+                    required:
+                    - stackName
+                    - region
+                    description: "The earlier stack that the run deletes, in place of `status.target`."
+                  hubTag:
+                    type: string
+                    enum:
+                    - Untried
+                    - Added
+                    - Omitted
+                    description: "For a stack whose tags name no hub: whether the change set adds that tag."
                   changeSetName:
                     type: string
                     description: "The name of the run's change set, recorded before that is created."

@@ -13,3 +13,4 @@ resources:
 - rolloutsequences.sealane.dev.yaml
 - fleetreleases.sealane.dev.yaml
 - rollouts.sealane.dev.yaml
+- runlogs.sealane.dev.yaml

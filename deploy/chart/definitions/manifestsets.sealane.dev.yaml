@@ -493,6 +493,9 @@ spec:
                   restore:
                     type: boolean
                     description: "It works from what was last applied: it renders nothing new, and runs no hook."
+                  leftBehind:
+                    type: string
+                    description: "The id of the entry of `status.leftBehind` that it destroys, in place of the target."
                 required:
                 - id
                 - action
@@ -526,7 +529,8 @@ spec:
                       - Succeeded
                       - Failed
                       - Lost
-                      description: How it ended. A run is lost when its end was not seen.
+                      - Stopped
+                      description: "How it ended. `Lost`: its end was not seen. `Stopped`: it found that it needs a plan."
                     startTime:
                       type: string
                       format: date-time
@@ -551,6 +555,9 @@ spec:
                     restore:
                       type: boolean
                       description: It worked from what was last applied.
+                    leftBehind:
+                      type: string
+                      description: "The id of the entry of `status.leftBehind` that it was to destroy."
                   required:
                   - id
                   - action
@@ -577,7 +584,8 @@ spec:
                           - MayReplace
                           - Replace
                           - Delete
-                          description: What happens to the resource.
+                          - Move
+                          description: "What happens to the resource. `Move` makes a second copy, and leaves the first behind."
                         resource:
                           type: string
                           description: Its type and name.
@@ -635,6 +643,20 @@ spec:
                   waiting:
                     type: boolean
                     description: "The run waits for its approval. If not, the plan was only asked for."
+                  guard:
+                    type: string
+                    enum:
+                    - TakeOver
+                    - Repair
+                    - Rollback
+                    - Prune
+                    description: "Why it waits whatever `approval` says: no person asked for what it would destroy."
+                  postponed:
+                    type: boolean
+                    description: "Other runs go on while it waits, and the object can be Ready."
+                  leftBehind:
+                    type: string
+                    description: "The id of the entry of `status.leftBehind` that it destroys, in place of the target."
                   error:
                     type: string
                     description: Why a plan that was asked for could not be made.
@@ -670,7 +692,8 @@ spec:
                           - MayReplace
                           - Replace
                           - Delete
-                          description: What happens to the resource.
+                          - Move
+                          description: "What happens to the resource. `Move` makes a second copy, and leaves the first behind."
                         resource:
                           type: string
                           description: Its type and name.
@@ -769,6 +792,9 @@ spec:
                   restore:
                     type: boolean
                     description: "It works from what was last applied: it renders nothing new, and runs no hook."
+                  leftBehind:
+                    type: string
+                    description: "The id of the entry of `status.leftBehind` that it destroys, in place of the target."
                 required:
                 - id
                 - action
@@ -789,9 +815,54 @@ spec:
                   - id
                   - description
                 description: "The locks, pending operations and pending releases that the last run met."
+              leftBehind:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    id:
+                      type: string
+                      description: Identifies the earlier target.
+                    description:
+                      type: string
+                      description: "What it is, and where."
+                    time:
+                      type: string
+                      format: date-time
+                      description: When the object moved away from it.
+                    record:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      description: What the kind needs to destroy it. It holds no secret.
+                    message:
+                      type: string
+                      description: "What the destroy that was asked for waits for, or why it failed."
+                  required:
+                  - id
+                  - description
+                  - time
+                description: "Earlier targets that still hold what was deployed, until each is destroyed or dismissed."
               handledUnlock:
                 type: string
                 description: "The value of `sealane.dev/unlock` that was last handled."
+              handledLeftBehind:
+                type: object
+                additionalProperties:
+                  type: string
+                description: The values of the requests to destroy and to dismiss that were last handled.
+              handledRollback:
+                type: string
+                description: "The value of `sealane.dev/automatic-rollback` whose spec has been applied."
+              unfinishedRepair:
+                type: string
+                description: "The fingerprint of the inputs that Sealane applies again unasked, until that succeeds."
+              minimumApproval:
+                type: string
+                enum:
+                - Never
+                - Destructive
+                - Always
+                description: "The least `approval` that the operator enforces in this namespace."
               target:
                 type: object
                 properties:

@@ -1327,6 +1327,9 @@ spec:
                   restore:
                     type: boolean
                     description: "It works from what was last applied: it renders nothing new, and runs no hook."
+                  leftBehind:
+                    type: string
+                    description: "The id of the entry of `status.leftBehind` that it destroys, in place of the target."
                 required:
                 - id
                 - action
@@ -1360,7 +1363,8 @@ spec:
                       - Succeeded
                       - Failed
                       - Lost
-                      description: How it ended. A run is lost when its end was not seen.
+                      - Stopped
+                      description: "How it ended. `Lost`: its end was not seen. `Stopped`: it found that it needs a plan."
                     startTime:
                       type: string
                       format: date-time
@@ -1385,6 +1389,9 @@ spec:
                     restore:
                       type: boolean
                       description: It worked from what was last applied.
+                    leftBehind:
+                      type: string
+                      description: "The id of the entry of `status.leftBehind` that it was to destroy."
                   required:
                   - id
                   - action
@@ -1411,7 +1418,8 @@ spec:
                           - MayReplace
                           - Replace
                           - Delete
-                          description: What happens to the resource.
+                          - Move
+                          description: "What happens to the resource. `Move` makes a second copy, and leaves the first behind."
                         resource:
                           type: string
                           description: Its type and name.
@@ -1469,6 +1477,20 @@ spec:
                   waiting:
                     type: boolean
                     description: "The run waits for its approval. If not, the plan was only asked for."
+                  guard:
+                    type: string
+                    enum:
+                    - TakeOver
+                    - Repair
+                    - Rollback
+                    - Prune
+                    description: "Why it waits whatever `approval` says: no person asked for what it would destroy."
+                  postponed:
+                    type: boolean
+                    description: "Other runs go on while it waits, and the object can be Ready."
+                  leftBehind:
+                    type: string
+                    description: "The id of the entry of `status.leftBehind` that it destroys, in place of the target."
                   error:
                     type: string
                     description: Why a plan that was asked for could not be made.
@@ -1504,7 +1526,8 @@ spec:
                           - MayReplace
                           - Replace
                           - Delete
-                          description: What happens to the resource.
+                          - Move
+                          description: "What happens to the resource. `Move` makes a second copy, and leaves the first behind."
                         resource:
                           type: string
                           description: Its type and name.
@@ -1603,6 +1626,9 @@ spec:
                   restore:
                     type: boolean
                     description: "It works from what was last applied: it renders nothing new, and runs no hook."
+                  leftBehind:
+                    type: string
+                    description: "The id of the entry of `status.leftBehind` that it destroys, in place of the target."
                 required:
                 - id
                 - action
@@ -1623,9 +1649,54 @@ spec:
                   - id
                   - description
                 description: "The locks, pending operations and pending releases that the last run met."
+              leftBehind:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    id:
+                      type: string
+                      description: Identifies the earlier target.
+                    description:
+                      type: string
+                      description: "What it is, and where."
+                    time:
+                      type: string
+                      format: date-time
+                      description: When the object moved away from it.
+                    record:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      description: What the kind needs to destroy it. It holds no secret.
+                    message:
+                      type: string
+                      description: "What the destroy that was asked for waits for, or why it failed."
+                  required:
+                  - id
+                  - description
+                  - time
+                description: "Earlier targets that still hold what was deployed, until each is destroyed or dismissed."
               handledUnlock:
                 type: string
                 description: "The value of `sealane.dev/unlock` that was last handled."
+              handledLeftBehind:
+                type: object
+                additionalProperties:
+                  type: string
+                description: The values of the requests to destroy and to dismiss that were last handled.
+              handledRollback:
+                type: string
+                description: "The value of `sealane.dev/automatic-rollback` whose spec has been applied."
+              unfinishedRepair:
+                type: string
+                description: "The fingerprint of the inputs that Sealane applies again unasked, until that succeeds."
+              minimumApproval:
+                type: string
+                enum:
+                - Never
+                - Destructive
+                - Always
+                description: "The least `approval` that the operator enforces in this namespace."
               outputs:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
@@ -1712,6 +1783,9 @@ spec:
                   backendHash:
                     type: string
                     description: "A keyed hash of the backend's URL, if that holds a secret."
+                  locationHash:
+                    type: string
+                    description: "A keyed hash of such a URL without its credentials, so that a new password is no move."
                   project:
                     type: string
                     description: "The project's name."
@@ -1722,6 +1796,62 @@ spec:
                 - project
                 - stack
                 description: The stack that was last written to. A destroy targets only this stack.
+              targetEmpty:
+                type: boolean
+                description: "No run has deployed anything to `target` yet."
+              newTarget:
+                type: object
+                properties:
+                  target:
+                    type: object
+                    properties:
+                      backend:
+                        type: string
+                        description: "The backend's URL, unless it holds a secret."
+                      backendHash:
+                        type: string
+                        description: "A keyed hash of the backend's URL, if that holds a secret."
+                      locationHash:
+                        type: string
+                        description: "A keyed hash of such a URL without its credentials, so that a new password is no move."
+                      project:
+                        type: string
+                        description: "The project's name."
+                      stack:
+                        type: string
+                        description: "The stack's name."
+                    required:
+                    - project
+                    - stack
+                    description: The stack.
+                  projectInfo:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        description: "The project's name."
+                      runtime:
+                        type: string
+                        description: Its language runtime.
+                    required:
+                    - name
+                    - runtime
+                    description: The project that is to be deployed to it.
+                  found:
+                    type: string
+                    enum:
+                    - Unchecked
+                    - Empty
+                    - Occupied
+                    description: "What a run found in it. `Occupied` means resources that this object did not create."
+                required:
+                - target
+                - projectInfo
+                - found
+                description: "The stack that a run is going to, until it is known to be this object's own."
+              ranInJob:
+                type: boolean
+                description: "The last run that succeeded was in a Job, so the Stack needs nothing of the operator's."
               processes:
                 type: array
                 items:
@@ -3099,6 +3229,9 @@ spec:
                   restore:
                     type: boolean
                     description: "It works from what was last applied: it renders nothing new, and runs no hook."
+                  leftBehind:
+                    type: string
+                    description: "The id of the entry of `status.leftBehind` that it destroys, in place of the target."
                 required:
                 - id
                 - action
@@ -3132,7 +3265,8 @@ spec:
                       - Succeeded
                       - Failed
                       - Lost
-                      description: How it ended. A run is lost when its end was not seen.
+                      - Stopped
+                      description: "How it ended. `Lost`: its end was not seen. `Stopped`: it found that it needs a plan."
                     startTime:
                       type: string
                       format: date-time
@@ -3157,6 +3291,9 @@ spec:
                     restore:
                       type: boolean
                       description: It worked from what was last applied.
+                    leftBehind:
+                      type: string
+                      description: "The id of the entry of `status.leftBehind` that it was to destroy."
                   required:
                   - id
                   - action
@@ -3183,7 +3320,8 @@ spec:
                           - MayReplace
                           - Replace
                           - Delete
-                          description: What happens to the resource.
+                          - Move
+                          description: "What happens to the resource. `Move` makes a second copy, and leaves the first behind."
                         resource:
                           type: string
                           description: Its type and name.
@@ -3241,6 +3379,20 @@ spec:
                   waiting:
                     type: boolean
                     description: "The run waits for its approval. If not, the plan was only asked for."
+                  guard:
+                    type: string
+                    enum:
+                    - TakeOver
+                    - Repair
+                    - Rollback
+                    - Prune
+                    description: "Why it waits whatever `approval` says: no person asked for what it would destroy."
+                  postponed:
+                    type: boolean
+                    description: "Other runs go on while it waits, and the object can be Ready."
+                  leftBehind:
+                    type: string
+                    description: "The id of the entry of `status.leftBehind` that it destroys, in place of the target."
                   error:
                     type: string
                     description: Why a plan that was asked for could not be made.
@@ -3276,7 +3428,8 @@ spec:
                           - MayReplace
                           - Replace
                           - Delete
-                          description: What happens to the resource.
+                          - Move
+                          description: "What happens to the resource. `Move` makes a second copy, and leaves the first behind."
                         resource:
                           type: string
                           description: Its type and name.
@@ -3375,6 +3528,9 @@ spec:
                   restore:
                     type: boolean
                     description: "It works from what was last applied: it renders nothing new, and runs no hook."
+                  leftBehind:
+                    type: string
+                    description: "The id of the entry of `status.leftBehind` that it destroys, in place of the target."
                 required:
                 - id
                 - action
@@ -3395,9 +3551,54 @@ spec:
                   - id
                   - description
                 description: "The locks, pending operations and pending releases that the last run met."
+              leftBehind:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    id:
+                      type: string
+                      description: Identifies the earlier target.
+                    description:
+                      type: string
+                      description: "What it is, and where."
+                    time:
+                      type: string
+                      format: date-time
+                      description: When the object moved away from it.
+                    record:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      description: What the kind needs to destroy it. It holds no secret.
+                    message:
+                      type: string
+                      description: "What the destroy that was asked for waits for, or why it failed."
+                  required:
+                  - id
+                  - description
+                  - time
+                description: "Earlier targets that still hold what was deployed, until each is destroyed or dismissed."
               handledUnlock:
                 type: string
                 description: "The value of `sealane.dev/unlock` that was last handled."
+              handledLeftBehind:
+                type: object
+                additionalProperties:
+                  type: string
+                description: The values of the requests to destroy and to dismiss that were last handled.
+              handledRollback:
+                type: string
+                description: "The value of `sealane.dev/automatic-rollback` whose spec has been applied."
+              unfinishedRepair:
+                type: string
+                description: "The fingerprint of the inputs that Sealane applies again unasked, until that succeeds."
+              minimumApproval:
+                type: string
+                enum:
+                - Never
+                - Destructive
+                - Always
+                description: "The least `approval` that the operator enforces in this namespace."
               outputs:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
@@ -3484,6 +3685,9 @@ spec:
                   backendHash:
                     type: string
                     description: "A keyed hash of the backend's URL, if that holds a secret."
+                  locationHash:
+                    type: string
+                    description: "A keyed hash of such a URL without its credentials, so that a new password is no move."
                   project:
                     type: string
                     description: "The project's name."
@@ -3494,6 +3698,62 @@ spec:
                 - project
                 - stack
                 description: The stack that was last written to. A destroy targets only this stack.
+              targetEmpty:
+                type: boolean
+                description: "No run has deployed anything to `target` yet."
+              newTarget:
+                type: object
+                properties:
+                  target:
+                    type: object
+                    properties:
+                      backend:
+                        type: string
+                        description: "The backend's URL, unless it holds a secret."
+                      backendHash:
+                        type: string
+                        description: "A keyed hash of the backend's URL, if that holds a secret."
+                      locationHash:
+                        type: string
+                        description: "A keyed hash of such a URL without its credentials, so that a new password is no move."
+                      project:
+                        type: string
+                        description: "The project's name."
+                      stack:
+                        type: string
+                        description: "The stack's name."
+                    required:
+                    - project
+                    - stack
+                    description: The stack.
+                  projectInfo:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        description: "The project's name."
+                      runtime:
+                        type: string
+                        description: Its language runtime.
+                    required:
+                    - name
+                    - runtime
+                    description: The project that is to be deployed to it.
+                  found:
+                    type: string
+                    enum:
+                    - Unchecked
+                    - Empty
+                    - Occupied
+                    description: "What a run found in it. `Occupied` means resources that this object did not create."
+                required:
+                - target
+                - projectInfo
+                - found
+                description: "The stack that a run is going to, until it is known to be this object's own."
+              ranInJob:
+                type: boolean
+                description: "The last run that succeeded was in a Job, so the Stack needs nothing of the operator's."
               processes:
                 type: array
                 items:

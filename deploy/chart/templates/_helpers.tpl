@@ -36,10 +36,11 @@ metadata:
 
 {{/*
 The entries of kinds.yaml that the `kinds` value enables, as JSON. `enabled` holds them all,
-`gated` those that can wait for an approval, and `deployable` the deployables.
+`gated` those that can wait for an approval, and `deployable` the deployables. `logs` holds RunLog
+if there is a deployable. It is not in `enabled`, so that only a rule that names it covers it.
 */}}
 {{- define "sealane.kinds" -}}
-{{- $found := dict "enabled" list "gated" list "deployable" list "byName" dict }}
+{{- $found := dict "enabled" list "gated" list "deployable" list "logs" list "byName" dict }}
 {{- range $kind := (.Files.Get "kinds.yaml" | fromYaml).kinds }}
   {{- $enabled := not $.Values.kinds }}
   {{- range $.Values.kinds }}
@@ -54,6 +55,9 @@ The entries of kinds.yaml that the `kinds` value enables, as JSON. `enabled` hol
       {{- end }}
     {{- end }}
   {{- end }}
+{{- end }}
+{{- if $found.deployable }}
+  {{- $_ := set $found "logs" (list (dict "group" "sealane.dev" "versions" (list "v1") "plural" "runlogs")) }}
 {{- end }}
 {{- toJson $found }}
 {{- end }}

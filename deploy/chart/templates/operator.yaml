@@ -74,6 +74,9 @@ spec:
         {{- if $.Values.isolateTenants }}
         - --isolate-tenants
         {{- end }}
+        {{- range $namespace, $level := $.Values.minimumApproval }}
+        - {{ print "--minimum-approval=" $namespace "=" $level | quote }}
+        {{- end }}
         {{- with $.Values.watchNamespaces }}
         - {{ print "--watch-namespace=" (join "," .) | quote }}
         {{- end }}
@@ -103,6 +106,10 @@ spec:
           valueFrom:
             fieldRef:
               fieldPath: metadata.name
+        - name: SEALANE_SERVICE_ACCOUNT
+          valueFrom:
+            fieldRef:
+              fieldPath: spec.serviceAccountName
         - name: SEALANE_JOB_IMAGE
           value: {{ toJson $.Values.image }}
         {{- range $.Values.env }}

@@ -6,12 +6,12 @@ It checks two verbs of our own, `approve` and `operate`, and no user or role nam
 grant them, several installations can share a cluster, and a user with every verb can restore a
 backup.
 */}}
-{{- $gated := (include "sealane.kinds" . | fromJson).gated }}
+{{- $kinds := include "sealane.kinds" . | fromJson }}
 {{- $object := dict "root" . "name" (include "sealane.fullName" .) }}
 {{- $gates := list "approvedStages" "completedStages" "waivedClusters" "skipSoak" "ignoreMaintenance" }}
 {{- $controls := concat $gates (list "paused" "cancelled" "undo") }}
 {{- $annotations := list "sealane.dev/approve" "sealane.dev/plan" "sealane.dev/reconcile" "sealane.dev/urgent" "sealane.dev/cancel" }}
-{{- if $gated }}
+{{- if $kinds.gated }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -20,7 +20,7 @@ spec:
   failurePolicy: Fail
   matchConstraints:
     resourceRules:
-    {{- range $gated }}
+    {{- range concat $kinds.gated $kinds.logs }}
     - apiGroups: [{{ .group | quote }}]
       apiVersions: {{ toJson .versions }}
       resources: [{{ .plural | quote }}]
@@ -50,6 +50,12 @@ spec:
       + {{ $old }}.filter(k, !(k in {{ $new }}))
   {{- end }}
   validations:
+  {{- /* A RunLog's metadata may change, since the garbage collector edits it. */}}
+  - expression: >-
+      request.resource.resource != 'runlogs'
+      || oldObject != null && dyn(object).?runs.orValue({}) == dyn(oldObject).?runs.orValue({})
+    message: only the operator writes a RunLog
+    reason: Forbidden
   - expression: "!variables.isRollout || !('frozen' in variables.changedSpec)"
     message: "spec.frozen: only the operator sets it; leave it out"
     reason: Forbidden
@@ -73,6 +79,17 @@ spec:
       >= {'Never': 0, 'Destructive': 1, 'Always': 2}[variables.oldSpec.?approval.orValue('Never')]
       || variables.approver
     message: lowering spec.approval needs the approver role, or another with the verb `approve`
+    reason: Forbidden
+  {{- /* This annotation makes a rollback's deletions wait, so removing it would approve them. */}}
+  - expression: >-
+      !('sealane.dev/automatic-rollback' in variables.changedNotes && 'sealane.dev/automatic-rollback' in variables.oldNotes)
+      || variables.approver
+    message: changing sealane.dev/automatic-rollback needs the approver role, or another with the verb `approve`
+    reason: Forbidden
+  - expression: >-
+      !('sealane.dev/destroy-left-behind' in variables.changedNotes && 'sealane.dev/destroy-left-behind' in variables.newNotes)
+      || authorizer.requestResource.check('delete').allowed()
+    message: setting sealane.dev/destroy-left-behind needs the editor role, or another with the verb `delete`
     reason: Forbidden
   - expression: >-
       !variables.isRollout

@@ -34,7 +34,7 @@ rules:
   resources: [customresourcedefinitions]
   verbs: [get]
   resourceNames:
-  {{- range $kinds.enabled }}
+  {{- range concat $kinds.enabled $kinds.logs }}
   - {{ .plural }}.{{ .group }}
   {{- end }}
 {{- if $kinds.byName.Cluster }}

@@ -18,11 +18,11 @@ rules:
 rules:
 {{- include "sealane.rules.view" $kinds }}
 {{- include "sealane.rules.kinds" (dict "kinds" $kinds.gated "verbs" "patch, approve") }}
+{{- if $kinds.logs }}
 ---
-{{- /* RBAC cannot tell a run's log from any other ConfigMap, so logs have a role of their own. */}}
+{{- /* A program can print a secret that Sealane cannot mask, so no other role reads logs. */}}
 {{ include "sealane.role" (dict "root" $ "name" (print $name "-log-reader") "namespace" .) }}
 rules:
-- apiGroups: [""]
-  resources: [configmaps]
-  verbs: [get]
+{{- include "sealane.rules.kinds" (dict "kinds" $kinds.logs "verbs" "get, list, watch") }}
+{{- end }}
 {{- end }}
