@@ -3,6 +3,7 @@
 The deny list here holds only 127.0.0.2, where a server of the test's own counts connections.
 """
 
+import asyncio
 import socket
 import socketserver
 import subprocess
@@ -25,6 +26,7 @@ from sealane.kube.resources import CONFIG_MAPS, NAMESPACES
 from sealane.sources.cache import DiskCache
 from sealane.sources.flux.artifact import artifact_of
 from sealane.sources.flux.store import ArtifactStore
+from sealane.sources.git import guard as git_guard
 from sealane.sources.git.remote import Credentials, Remote
 from sealane.sources.github_app import AppInstallation, GitHubApps
 from sealane.tools.toolbox import Toolbox
@@ -162,12 +164,72 @@ async def test_git_works_behind_a_proxy(denied, repo, tmp_path, monkeypatch):
             server.files[f"/app/{name}"] = (repo.path / ".git" / name).read_bytes()
         url = server.url.replace("127.0.0.1", "allowed.test")
         async with guard_proxy(seen.append) as company:
-            monkeypatch.setenv("HTTP_PROXY", company.url)
+            monkeypatch.setenv("http_proxy", company.url)
             assert await bench.head(Remote(f"{url}/app")) == repo.git("rev-parse", "HEAD")
             with refused("spec.url"):
                 await bench.head(Remote(f"http://{denied.named}/app"))
     assert seen
     assert all(each.startswith(url) for each in seen)
+
+
+@pytest.mark.parametrize(
+    ("variables", "proxied"),
+    [
+        ({"http_proxy": "P"}, True),
+        ({"ALL_PROXY": "P"}, True),
+        ({"HTTP_PROXY": "P"}, False),
+        ({"http_proxy": "", "all_proxy": "P"}, False),
+        ({"http_proxy": "P", "no_proxy": ".example.test"}, True),
+        ({"http_proxy": "P", "no_proxy": ".git.localhost"}, False),
+        ({"http_proxy": "P", "no_proxy": "git.localhost", "NO_PROXY": "example.test"}, False),
+    ],
+)
+async def test_the_guard_leaves_gits_choice_of_proxy_as_it_is(monkeypatch, variables, proxied):
+    """The real git decides here. curl takes any name under .localhost for loopback."""
+    for name in ("http_proxy", "https_proxy", "all_proxy", "no_proxy"):
+        monkeypatch.delenv(name, raising=False)
+        monkeypatch.delenv(name.upper(), raising=False)
+    async with serving() as proxy, serving() as origin:
+        env = {name: proxy.url if value == "P" else value for name, value in variables.items()}
+        for name, value in env.items():
+            monkeypatch.setenv(name, value)
+        url = named(origin, "git.localhost")
+        env |= {"PATH": ENVIRONMENT["PATH"], "GIT_CONFIG_NOSYSTEM": "1"}
+        await process.run(["git", "ls-remote", url], env=env, timeout=60)
+        assert bool(proxy.requests) == bool(git_guard._proxy_for(url)) == proxied
+
+
+async def test_objects_that_share_a_refusal_each_name_their_own_field(
+    denied, tmp_path, monkeypatch
+):
+    bench, fields = Bench(tmp_path, monkeypatch), ("spec.url", "spec.projectRepo")
+    calls = (bench.head(Remote(f"https://{denied.numeric}/app", named_by=f)) for f in fields)
+    errors = await asyncio.gather(*calls, return_exceptions=True)
+    assert tuple(error.message.partition(":")[0] for error in errors) == fields
+
+
+async def test_an_address_that_never_answers_does_not_hold_up_the_next(denied, monkeypatch):
+    dial, events = asyncio.open_connection, []
+
+    async def slow_dial(address, port):
+        if address == "127.0.0.3":
+            try:
+                await asyncio.Event().wait()
+            finally:
+                events.append("gave up")
+        events.append("dialled")
+        return await dial(address, port)
+
+    monkeypatch.setitem(NAMES, "slow.test", ["127.0.0.3", DENIED, "127.0.0.1"])
+    monkeypatch.setattr(asyncio, "open_connection", slow_dial)
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        port = server.getsockname()[1]
+        _, writer = await addresses.connect("slow.test", port)
+        writer.close()
+        await writer.wait_closed()
+    assert events == ["dialled", "gave up"]
+    with pytest.raises(ConnectionRefusedError):
+        await addresses.connect("allowed.test", port)
 
 
 async def test_charts_are_refused_wherever_a_server_points(denied, tmp_path):

@@ -22,7 +22,7 @@ DENIED_NETWORKS = [
     )
 ]
 _NAT64 = ip_network("64:ff9b::/96")
-_CONNECT_SECONDS = 10
+_NEXT_ADDRESS_SECONDS = 0.25
 _LOOKUP_SECONDS = 2
 # Behind a proxy, a lookup may get no answer at all. Only one request a minute waits for that.
 _passed: TTLCache[str, bool] = TTLCache(1024, 60)
@@ -64,12 +64,26 @@ async def allowed_addresses(host: str) -> list[str]:
 
 
 async def connect(host: str, port: int) -> Streams:
-    """Connects to the first of the host's allowed addresses that answers."""
-    *others, last = await allowed_addresses(host)
-    for address in others:
-        with contextlib.suppress(OSError):
-            return await asyncio.wait_for(asyncio.open_connection(address, port), _CONNECT_SECONDS)
-    return await asyncio.open_connection(last, port)
+    """Connects to the first of the host's allowed addresses that answers.
+
+    As in curl and Go, the attempts overlap, so that a dead IPv6 route costs only a moment.
+    """
+    waiting = await allowed_addresses(host)
+    attempts: set[asyncio.Task[Streams]] = set()
+    try:
+        while True:
+            if waiting:
+                attempts.add(asyncio.create_task(asyncio.open_connection(waiting.pop(0), port)))
+            delay = _NEXT_ADDRESS_SECONDS if waiting else None
+            done, _ = await asyncio.wait(attempts, timeout=delay, return_when="FIRST_COMPLETED")
+            for attempt in done:
+                attempts.remove(attempt)
+                if not attempt.exception() or not (attempts or waiting):
+                    return attempt.result()
+    finally:
+        for attempt in attempts:
+            if not attempt.cancel() and not attempt.exception():
+                attempt.result()[1].close()
 
 
 async def check_proxied(host: str) -> None:

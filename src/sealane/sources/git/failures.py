@@ -9,6 +9,13 @@ from sealane.sources.git.remote import Remote
 AUTHENTICATION_FAILED = "GitAuthenticationFailed"
 
 
+class GitAddressDenied(SourceUnavailable):
+    """The URL, or a redirect, leads to an address that authors may not name."""
+
+    cause = ""
+    """The message without the field, which differs among the objects that share a call."""
+
+
 class GitAccessDenied(SourceUnavailable):
     """The server denied access. Many servers report that as "not found"."""
 
@@ -67,6 +74,12 @@ def explain(remote: Remote, stderr: str) -> SourceUnavailable:
     if matches(_NETWORK) and not matches(_NO_SUCH_OBJECT):
         return unreachable(remote, detail)
     return GitFailed(f"cannot read {url}: {detail}")
+
+
+def denied(remote: Remote, cause: str) -> GitAddressDenied:
+    error = GitAddressDenied(f"{remote.named_by}: cannot read {remote.url}: {cause}")
+    error.cause = cause
+    return error
 
 
 def unreachable(remote: Remote, detail: str) -> SourceUnavailable:

@@ -13,7 +13,7 @@ from sealane.base.guard_proxy import GuardProxy, guard_proxy
 from sealane.base.http import parse_http_url, proxy_for
 from sealane.sources.errors import SourceUnavailable
 from sealane.sources.git import ssh_connect
-from sealane.sources.git.failures import unreachable
+from sealane.sources.git.failures import denied, unreachable
 from sealane.sources.git.remote import Remote
 
 # ssh expands `%` in a ProxyCommand, so the paths reach its shell as variables.
@@ -32,7 +32,7 @@ class Route:
     def failure(self, remote: Remote) -> SourceUnavailable | None:
         """Returns why the proxy made no connection, which git cannot know."""
         if self.proxy and self.proxy.denied:
-            return _denied(remote, self.proxy.denied)
+            return denied(remote, self.proxy.denied.message)
         if self.proxy and self.proxy.failure:
             return unreachable(remote, self.proxy.failure)
         return None
@@ -49,7 +49,7 @@ async def checked_route(remote: Remote) -> AsyncIterator[Route]:
     try:
         route = await _without_guard_proxy(remote)
     except AddressDenied as error:
-        raise _denied(remote, error) from None
+        raise denied(remote, error.message) from None
     except OSError as error:
         raise unreachable(remote, f"{remote.address.host}: {error.strerror}") from None
     yield route
@@ -82,13 +82,20 @@ async def _without_guard_proxy(remote: Remote) -> Route:
 
 
 def _proxy_for(url: str) -> str | None:
-    """Chooses as for Sealane's own requests, but git also honours `all_proxy`."""
-    if not url.startswith(("http://", "https://")):
+    """Chooses as git does with no guard, which is not by Go's rules.
+
+    Lower case wins, HTTP_PROXY is ignored, and `.example.com` in no_proxy covers example.com too.
+    """
+    own = {"http": ["http_proxy"], "https": ["https_proxy", "HTTPS_PROXY"]}
+    if (scheme := url.partition("://")[0]) not in own:
         return None
-    fallback = os.environ.get("all_proxy") or os.environ.get("ALL_PROXY", "")  # noqa: SIM112
-    variables = {"http_proxy": fallback, "https_proxy": fallback}
-    return proxy_for(url, variables | {name: value for name, value in os.environ.items() if value})
+    direct = _first_set("no_proxy", "NO_PROXY").replace(",", " ").split()
+    variables = {
+        f"{scheme}_proxy": _first_set(*own[scheme], "all_proxy", "ALL_PROXY"),
+        "no_proxy": ",".join(entry.strip(".") for entry in direct),
+    }
+    return proxy_for(url, variables)
 
 
-def _denied(remote: Remote, error: AddressDenied) -> SourceUnavailable:
-    return SourceUnavailable(f"{remote.named_by}: cannot read {remote.url}: {error}")
+def _first_set(*names: str) -> str:
+    return next((os.environ[name] for name in names if name in os.environ), "")

@@ -12,7 +12,7 @@ from sealane.base.clock import Clock
 from sealane.base.redaction import shorten
 from sealane.base.semver import VersionRange
 from sealane.sources.errors import SourceUnavailable
-from sealane.sources.git.failures import GitAccessDenied
+from sealane.sources.git.failures import GitAccessDenied, GitAddressDenied, denied
 from sealane.sources.git.remote import Ref, Remote, Revision
 from sealane.sources.git.runner import GitRunner
 
@@ -110,7 +110,7 @@ class AccessCache:
         oldest, serial = self._clock.monotonic() - max_age, self._serial
         listing = self._listings.get(remote.identity)
         while not (listing and (listing.started > oldest or listing.serial > serial)):
-            listing = await self._flights.join(remote.identity, lambda: self._list(remote, timeout))
+            listing = await self._join(remote, timeout)
         return listing
 
     def expires_in(self, remote: Remote, max_age: float) -> float:
@@ -122,7 +122,7 @@ class AccessCache:
 
     async def require(self, remote: Remote, timeout: float) -> None:
         if not self.allows(remote):
-            await self._flights.join(remote.identity, lambda: self._list(remote, timeout))
+            await self._join(remote, timeout)
 
     @contextlib.contextmanager
     def revoking(self, remote: Remote) -> Iterator[None]:
@@ -133,6 +133,12 @@ class AccessCache:
             self._allowed.pop(remote.identity, None)
             self._listings.pop(remote.identity, None)
             raise
+
+    async def _join(self, remote: Remote, timeout: float) -> RefListing:
+        try:
+            return await self._flights.join(remote.identity, lambda: self._list(remote, timeout))
+        except GitAddressDenied as error:
+            raise denied(remote, error.cause) from None
 
     async def _list(self, remote: Remote, timeout: float) -> RefListing:
         self._serial += 1
