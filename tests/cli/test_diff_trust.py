@@ -1,6 +1,7 @@
 """`diff --path` gives the hub's objects no more trust than the caller says the operator does."""
 
 import asyncio
+import contextlib
 import json
 from dataclasses import replace
 
@@ -12,7 +13,8 @@ from sealane.base.key import Key, key_of
 from sealane.cli.main import sealane
 from sealane.kube.config import load_connection
 from sealane.registry import ADAPTERS
-from sealane.service.diff.trust import is_local_hub, why_not_planned
+from sealane.service.diff.trust import check_variables, is_local_hub, why_not_planned
+from sealane.service.errors import ServiceError
 from tests.support.charts import chart_files
 from tests.support.manifests import Sets, config_map, manifest
 from tests.support.members import StandIn, add_cluster, cluster, kubeconfig
@@ -70,6 +72,36 @@ async def test_live_objects_run_nothing_and_get_no_credentials(world, plane):
         await errors(*words, hub=hub)
         assert ran.exists()
         ran.unlink()
+
+    # Nor to the live Secret whose keys become its variables.
+    await world.secret("cloud", AWS_REGION="eu-west-1", NODE_OPTIONS="--require=theirs")
+    mine = manifest("Stack", "mine", "pulumi.com/v1", spec=stack | {"envSecrets": ["cloud"]})
+    (sets.repo.path / "hub.yaml").write_text(json.dumps(mine))
+    (sets.repo.path / "Pulumi.yaml").write_text("{name: app, runtime: yaml}")
+    assert "Secret/cloud comes from the hub, and sets NODE_OPTIONS," in (await errors())["mine"]
+
+
+@pytest.mark.parametrize(
+    ("spec", "name", "allowed"),
+    [
+        ({"envs": ["a"]}, "AWS_SECRET_ACCESS_KEY", True),
+        ({"envs": ["a"]}, "PULUMI_CONFIG_PASSPHRASE", True),
+        ({"envs": ["a"]}, "PULUMI_BACKEND_URL", False),
+        ({"envs": ["a"]}, "LD_PRELOAD", False),
+        ({"envs": ["other"]}, "LD_PRELOAD", True),
+        (
+            {"workspaceTemplate": {"spec": {"envFrom": [{"configMapRef": {"name": "a"}}]}}},
+            "PATH",
+            False,
+        ),
+    ],
+)
+def test_the_hub_names_only_variables_that_hold_a_login(spec, name, allowed):
+    obj = manifest("Stack", "app", namespace="a", spec=spec | {"stack": "dev"})
+    read = {Key("ConfigMap", "a", "a"): {name: "x"}}
+    check_variables(obj, read, local=read.keys())
+    with contextlib.nullcontext() if allowed else pytest.raises(ServiceError, match=name):
+        check_variables(obj, read, local=[])
 
 
 def test_only_a_data_directorys_own_server_is_a_local_hub(plane):

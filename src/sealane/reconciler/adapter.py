@@ -101,6 +101,13 @@ class KindAdapter(ABC):
         """Return the URL of the repository that the spec names directly, or an empty string."""
         return url if isinstance(url := spec.get(self.url_field), str) else ""
 
+    def variable_sources(self, spec: Json) -> list[tuple[str, str, str]]:
+        """Return each object whose every key becomes a variable of the tool, after a prefix.
+
+        An entry is the object's kind, its name and that prefix.
+        """
+        return []
+
     def job_warning(self, obj: Json) -> str:
         """Say what the object takes from the operator's pod, which `--runner=job` denies it."""
         return ""

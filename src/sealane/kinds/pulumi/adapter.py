@@ -89,6 +89,17 @@ class StackAdapter(KindAdapter):
         ),
     )
 
+    def variable_sources(self, spec: Json) -> list[tuple[str, str, str]]:
+        from sealane.kinds.pulumi.model import StackSpec
+
+        stack = StackSpec.model_validate(spec)
+        found = [("ConfigMap", name, "") for name in stack.envs]
+        found += [("Secret", name, "") for name in stack.env_secrets]
+        for each in stack.workspace_template.spec.env_from:
+            refs = (("ConfigMap", each.config_map_ref), ("Secret", each.secret_ref))
+            found += [(kind, ref.name, each.prefix) for kind, ref in refs if ref]
+        return found
+
     def job_warning(self, obj: Json) -> str:
         from sealane.kinds.pulumi.jobs.first_job import warning
 

@@ -37,7 +37,7 @@ from sealane.service.diff.select import (
     read_local_objects,
     select_objects,
 )
-from sealane.service.diff.trust import is_local_hub, restricted, why_not_planned
+from sealane.service.diff.trust import check_variables, is_local_hub, restricted, why_not_planned
 from sealane.service.errors import InvalidInput, ServiceError
 from sealane.sources.cache import DiskCache
 from sealane.sources.working_copy import WorkingCopy, checkout_of, ignored_in
@@ -112,7 +112,7 @@ async def compare(
         deps = ReconcilerDeps(mgr, LocalRuns(mgr, _GRACE_SECONDS), fingerprints, connector)
         deps.read_only = True
         engines = make_engines(deps, sources, Toolbox(progress=warn), settings)
-        planner = _Planner(mgr, engines, objects, request.timeout)
+        planner = _Planner(mgr, engines, objects, request.timeout, None if trusted else local)
         running = asyncio.create_task(mgr.run())
         try:
             reports += await asyncio.gather(*map(planner.report, objects))
@@ -149,7 +149,10 @@ class _Planner:
         engines: dict[str, AnyEngine],
         objects: list[Json],
         timeout: float | None,
+        only_trusted: LocalObjects | None,
     ) -> None:
+        """With `only_trusted`, whatever else an object reads is the work of a stranger."""
+        self._only_trusted = only_trusted
         self._mgr, self._engines, self._timeout = mgr, engines, timeout
         self._workers = asyncio.Semaphore(_MAX_CONCURRENT_PLANS)
         self._producers = {output: key_of(obj) for obj in objects for output in outputs_of(obj)}
@@ -177,7 +180,7 @@ class _Planner:
     async def _plan_with_timeout(self, engine: AnyEngine, ctx: AnyContext) -> Sequence[Change]:
         """Run the plan. After a timeout or Ctrl-C, give it time to clean up before cancelling."""
         control = RunControl(f"diff-{secrets.token_hex(6)}")
-        task = asyncio.create_task(_plan(engine, ctx, control))
+        task = asyncio.create_task(_plan(engine, ctx, control, self._only_trusted))
         try:
             await asyncio.wait([task], timeout=self._timeout)
             if task.done():
@@ -192,7 +195,9 @@ class _Planner:
             await asyncio.gather(task, return_exceptions=True)
 
 
-async def _plan(engine: AnyEngine, ctx: AnyContext, control: RunControl) -> Sequence[Change]:
+async def _plan(
+    engine: AnyEngine, ctx: AnyContext, control: RunControl, only_trusted: LocalObjects | None
+) -> Sequence[Change]:
     while True:
         control.check()
         try:
@@ -202,6 +207,8 @@ async def _plan(engine: AnyEngine, ctx: AnyContext, control: RunControl) -> Sequ
             await asyncio.sleep(0.2)
         except Unchanged:
             raise ServiceError("its cluster cannot be reached") from None
+    if only_trusted:
+        check_variables(ctx.obj, ctx.reader.data_read, only_trusted.values)
     if ctx.status.run_count and ctx.status.condition("StateAtRisk"):
         raise ServiceError(
             "spec.backend is a relative folder, which only the operator can read; use a bucket, "

@@ -5,7 +5,8 @@ allows, with the operator's own flags. Only a `sealane up` on this machine is tr
 """
 
 import contextlib
-from collections.abc import Collection, Sequence
+import re
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,12 +17,21 @@ from sealane.api.model import Json
 from sealane.base.errors import SealaneError
 from sealane.base.grants import Grants
 from sealane.base.key import Key, key_of
+from sealane.base.text import some
 from sealane.kube.config import Connection, load_connection
 from sealane.operator.settings import Settings
 from sealane.registry import ADAPTERS, source_of
+from sealane.runtime.secret_cache import Data
 from sealane.service.diff.select import followed_source
-from sealane.service.errors import InvalidInput
+from sealane.service.errors import InvalidInput, ServiceError
 from sealane.service.plans import is_child
+
+# Names that hold a login or a place in a cloud. Any other could load code or redirect a request, as
+# NODE_OPTIONS and HTTPS_PROXY do. So could GOOGLE_CREDENTIALS, which may name a file and a URL.
+_PLAIN_VARIABLE = re.compile(
+    r"([A-Z0-9]+_)*(TOKEN|SECRET|PASSWORD|PASSPHRASE|KEY|ID|USER|USERNAME|REGION|ZONE|LOCATION)"
+    r"|GOOGLE_PROJECT"
+)
 
 
 def is_local_hub(connection: Connection, data_dir: Path) -> bool:
@@ -51,8 +61,10 @@ def why_not_planned(obj: Json, local: Collection[Key]) -> str:
     if ADAPTERS[obj["kind"]].needs_cluster:
         return ""
     source = source_of(obj)
-    if key_of(obj) not in local or is_child(obj):
-        what, fix = "its spec", "give its manifest with -f"
+    if is_child(obj):
+        what, fix = "its spec", "push the change for the operator to plan"
+    elif key_of(obj) not in local:
+        what, fix = "its spec", "give its manifest with -f in place of its name"
     elif source and source.kind == PROGRAM.kind and source not in local:
         what, fix = str(source), "give that manifest too"
     elif source and source.kind != PROGRAM.kind and not followed_source(obj):
@@ -63,6 +75,20 @@ def why_not_planned(obj: Json, local: Collection[Key]) -> str:
         f"{what} comes from the hub, and would run on this machine with your credentials; {fix}, "
         "or add --trust-authors if you trust everyone who can edit it"
     )
+
+
+def check_variables(obj: Json, read: Mapping[Key, Data], local: Collection[Key]) -> None:
+    """Refuse variables whose names the hub chose, unless they cannot change what runs here."""
+    for kind, name, prefix in ADAPTERS[obj["kind"]].variable_sources(obj["spec"]):
+        if (key := Key(kind, key_of(obj).namespace, name)) in local:
+            continue
+        names = sorted(prefix + each for each in read.get(key, ()))
+        if refused := [each for each in names if not _PLAIN_VARIABLE.fullmatch(each)]:
+            raise ServiceError(
+                f"{key} comes from the hub, and sets {some(refused)}, which could change what runs "
+                "on this machine; give its manifest too, name each variable in the spec, or add "
+                "--trust-authors if you trust everyone who can edit it"
+            )
 
 
 def _grants(flag: str, rules: Sequence[str]) -> Grants:
