@@ -172,6 +172,21 @@ async def test_git_works_behind_a_proxy(denied, repo, tmp_path, monkeypatch):
     assert all(each.startswith(url) for each in seen)
 
 
+async def test_git_tunnels_through_a_proxy_with_a_password(denied, repo, tmp_path, monkeypatch):
+    bench, seen = Bench(tmp_path, monkeypatch), []
+    with https_server(tmp_path) as server:
+        server.public, login = True, Credentials(ca=server.ca)
+        server.redirects["old"] = server.url("app")
+        async with guard_proxy(seen.append) as company:
+            # The server is on loopback, which the variables never send to a proxy.
+            monkeypatch.setattr(git_guard, "_proxy_for", lambda _: company.url)
+            assert await bench.read(Remote(server.url("old"), login)) == FILES
+            assert seen
+            company.url = company.url.replace("sealane:", "other:")
+            with pytest.raises(SealaneError, match="407"):
+                await bench.head(Remote(server.url("app"), login))
+
+
 @pytest.mark.parametrize(
     ("variables", "proxied"),
     [
@@ -333,6 +348,12 @@ async def test_helm_reads_an_authors_cluster_and_resolves_no_name(denied, world,
     uid = (await world.client.get(NAMESPACES, "", "kube-system"))["metadata"]["uid"]
     seen = await world.client.get(CONFIG_MAPS, world.namespace, "seen")
     assert seen["data"] == {"uid": uid, "address": ""}
+
+
+async def test_a_stack_names_its_own_field(denied, world, stacks):
+    await world.apply(stacks.stack(projectRepo=f"https://{denied.numeric}/app"))
+    await world.start(trust_authors=False)
+    await world.in_state("stack/app", "Failed", "spec.projectRepo: cannot read")
 
 
 async def test_only_trust_authors_lifts_the_guard(denied, world, plane):
