@@ -75,6 +75,41 @@ async def test_a_stack_that_appears_as_the_run_starts_is_not_taken_unplanned(wor
     assert aws.faults.count("ExecuteChangeSet") == 0
 
 
+@pytest.mark.parametrize("noticed", [False, True])
+async def test_a_commit_does_not_delete_what_someone_added_by_hand(world, aws, cfn, noticed):
+    await cfn.start()
+    await cfn.deploy(interval="10m")
+    await aws.call("update_stack", StackName="app", TemplateBody=template(resources=QUEUE))
+    await aws.settled("app")
+    earlier = None
+    if noticed:
+        await world.skip(601)
+        earlier = await cfn.waiting()
+
+    await cfn.push(template("two"))
+    plan = await cfn.waiting(earlier)
+    assert (plan["guard"], plan["changes"][0]["resource"]) == ("Repair", "AWS::SQS::Queue Jobs")
+
+    # Once git has the queue, it is Sealane's own, and a commit may remove it.
+    await world.ready(APP, await cfn.push(template("two", resources=QUEUE)))
+    await world.ready(APP, await cfn.push(template("three")))
+    assert await aws.outputs("app") == {"Value": "three"}
+
+
+async def test_a_stack_that_was_made_anew_by_hand_keeps_its_parameters(world, aws, cfn):
+    body = template(Parameters={"Size": {"Type": "String", "Default": "small"}})
+    given = [{"ParameterKey": "Size", "ParameterValue": "large"}]
+    await cfn.start({"template.yaml": body})
+    await cfn.deploy()
+    await world.settle()
+    await aws.call("delete_stack", StackName="app")
+    await aws.settled("app")
+    theirs = await aws.create_stack("app", body, Parameters=given)
+    await world.request(APP)
+    assert (await cfn.waiting())["guard"] == "TakeOver"
+    assert await aws.stack("app") == theirs
+
+
 async def test_another_hubs_stack_is_left_alone_until_it_is_handed_over(world, aws, cfn):
     theirs = owner_tags(world.namespace, "app") | {HUB: "default-00000000"}
     await aws.create_stack("app", template("theirs"), theirs)

@@ -194,7 +194,11 @@ async def test_a_resync_runs_only_when_asked_for_and_a_stale_prerequisite_runs(w
     assert stacks.take_calls() == []
     await world.skip(100)
     calls = [" ".join(line.split()[:2]) for line in stacks.take_lines()]
-    assert calls == ["up --stack=base", "preview --stack=app", "up --stack=app"]
+    assert [each for each in calls if each.startswith("up")] == [
+        "up --stack=base",
+        "up --stack=app",
+    ]
+    assert calls[0] == "preview --stack=base"
     await world.ready("stack/app")
 
 

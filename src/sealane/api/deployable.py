@@ -252,6 +252,8 @@ class DeployableStatus(Status):
     """The value of `sealane.dev/automatic-rollback` whose spec has been applied."""
     unfinished_repair: str = ""
     """The fingerprint of the inputs that Sealane applies again unasked, until that succeeds."""
+    held_repair: bool = False
+    """Such a run has waited for approval. The next run has its guard, even with new inputs."""
     minimum_approval: Approval | None = None
     """The least `approval` that the operator enforces in this namespace."""
 

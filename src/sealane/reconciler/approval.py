@@ -14,6 +14,7 @@ from sealane.api.plan import (
     GUARD_REASONS,
     LEFT_BEHIND,
     PLAN_REQUEST,
+    Guard,
     Plan,
 )
 from sealane.api.requests import DESTROY_LEFT_BEHIND, requests_of
@@ -72,6 +73,8 @@ class Approvals:
         approved = plan.id == approved_id
         if not approved and _needs_approval(ctx, plan, changes):
             status.plan = plan.model_copy(update={"waiting": True})
+            # New inputs can leave out a drift repair, but not what any apply would do.
+            status.held_repair |= plan.guard == "Repair" and not (inputs.repair or inputs.restore)
             status.plan_request = _annotation(ctx, PLAN_REQUEST)
             return _awaiting_approval(ctx, plan)
         if not ctx.has_fresh_plan:
@@ -114,7 +117,7 @@ class Approvals:
 
         async def make(control: RunControl) -> tuple[Plan, Sequence[Change]]:
             try:
-                changes, guarded = await self._guarded_changes(ctx, inputs, action, control)
+                changes, guard = await self._guarded_changes(ctx, inputs, action, control)
             except TerminalError as error:
                 if action == "Apply":
                     raise
@@ -130,7 +133,7 @@ class Approvals:
                 time=ctx.now,
                 revision=inputs.revision,
                 destructive=is_destructive(changes),
-                guard=inputs.guard if guarded else None,
+                guard=guard,
                 postponed=inputs.guard == "Prune",
                 left_behind=inputs.left_behind,
                 basis=basis,
@@ -142,8 +145,8 @@ class Approvals:
 
     async def _guarded_changes(
         self, ctx: AnyContext, inputs: Inputs[Any], action: Action, control: RunControl
-    ) -> tuple[Sequence[Change], bool]:
-        """Return what the run would change, and whether its guard holds it back."""
+    ) -> tuple[Sequence[Change], Guard | None]:
+        """Return what the run would change, and the guard that holds it back, if any."""
 
         async def changes_of(inputs: Inputs[Any]) -> Sequence[Change]:
             prepared = await self._engine.prepare(ctx, inputs)
@@ -154,15 +157,15 @@ class Approvals:
             return changes
 
         changes = await changes_of(inputs)
-        guarded = guards.is_guarded(inputs.guard, changes)
-        if not (guarded and inputs.guard == "Repair") or guards.reapplies(ctx, inputs):
-            return changes, guarded
+        guard = guards.of_plan(inputs.guard, changes)
+        if guard != "Repair" or guards.reapplies(ctx, inputs):
+            return changes, guard
         # New inputs carry a repair. What they would destroy without it, a person asked for.
         asked: Sequence[Change] = ()
         with contextlib.suppress(SealaneError):
             asked = await changes_of(replace(inputs, repair=False))
         changes = await changes_of(inputs)  # An engine keeps its last plan for the run.
-        return changes, guards.is_guarded("Repair", guards.beyond(changes, asked))
+        return changes, guards.of_plan("Repair", guards.beyond(changes, asked))
 
 
 def _destroy_request(ctx: AnyContext, inputs: Inputs[Any]) -> list[str]:

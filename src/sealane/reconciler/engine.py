@@ -208,7 +208,7 @@ class Engine(Protocol[SpecT, StatusT, RunSpecT]):
     async def changed_by_others(
         self, ctx: ReconcileContext[SpecT, StatusT], inputs: Inputs[RunSpecT]
     ) -> bool:
-        """Return whether someone else has updated the target since these inputs were applied."""
+        """Return whether someone else has updated the apply's target since our last success."""
         return False
 
     def adopt(self, ctx: ReconcileContext[SpecT, StatusT], inputs: Inputs[RunSpecT]) -> bool:

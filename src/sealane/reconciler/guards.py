@@ -17,11 +17,31 @@ async def of_apply(ctx: AnyContext, engine: AnyEngine, inputs: Inputs[Any]) -> G
             return "TakeOver"
         if ctx.annotation(AUTOMATIC_ROLLBACK_ANNOTATION) not in ("", ctx.status.handled_rollback):
             return "Rollback"
+        if await _inherits_repair(ctx, engine, inputs):
+            ctx.status.unfinished_repair = inputs.fingerprint
     if inputs.repair or ctx.status.unfinished_repair == inputs.fingerprint:
         return "Repair"
-    if reapplies(ctx, inputs) and await engine.changed_by_others(ctx, inputs):
-        return "Repair"
     return None
+
+
+async def _inherits_repair(ctx: AnyContext, engine: AnyEngine, inputs: Inputs[Any]) -> bool:
+    """Return whether the run also undoes a change that is not in git, whatever its inputs are.
+
+    A plan cannot tell that from what the new inputs remove, so all that it destroys is guarded.
+    """
+    status = ctx.status
+    if status.held_repair or status.unfinished_repair == inputs.fingerprint:
+        return True
+    # After a run that failed, the target's last update may be that run's own.
+    settled = status.applied or status.unfinished_repair
+    return bool(settled) and await engine.changed_by_others(ctx, inputs)
+
+
+def of_plan(guard: Guard | None, changes: Sequence[Change]) -> Guard | None:
+    """Return the guard that holds a plan back. A plan may find a take-over that was not known."""
+    if is_guarded(guard, changes):
+        return guard
+    return "TakeOver" if any(change.unasked for change in changes) else None
 
 
 def mark_rollback_handled(ctx: AnyContext) -> None:

@@ -145,7 +145,7 @@ class Reconciler:
             case NextStep.VERIFY:
                 result = await self._verifier.verify(ctx, inputs, needs)
             case NextStep.RUN:
-                if is_applied and not (ctx.requested or ctx.asks_to_unlock):
+                if is_applied and not _person_asks(ctx):
                     status.unfinished_repair = fingerprint  # A resync also undoes drift.
                 result = replace(inputs, repair=drift.wants_repair(ctx, self._engine))
                 drift.pause(ctx)
@@ -295,6 +295,10 @@ class Reconciler:
                 retry_in=failure.retry_at - ctx.mgr.clock.monotonic() if failure else None,
             )
         )
+
+
+def _person_asks(ctx: AnyContext) -> bool:
+    return ctx.asks_to_unlock or (ctx.requested and not dependencies.only_a_dependent_asks(ctx))
 
 
 def _yields_to_destroy(ctx: AnyContext, fingerprint: str) -> bool:

@@ -55,7 +55,7 @@ class Verifier:
                 return replace(inputs, repair=drift.wants_repair(ctx, self._engine))
             repair = lost or verdict is Verdict.REPAIR or drift.is_retrying_repair(ctx)
             return replace(inputs, repair=repair, restore=True)
-        status.unfinished_repair = ""
+        status.unfinished_repair, status.held_repair = "", False
         if verdict is Verdict.BACK_OFF and (drifted := status.condition(DRIFTED)):
             return Outcome(Phase.WAITING, drift.REPAIR_UNDONE, drifted.message)
         if isinstance(health, Unready):

@@ -120,13 +120,15 @@ class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackSt
         return exists and stack.owner(self._claimant(ctx), target) is Owner.NOBODY
 
     async def changed_by_others(self, ctx: Context, inputs: Inputs[RunSpec]) -> bool:
-        if not (target := ctx.status.target):
-            return False
         try:
+            run_spec = (await self.prepare(ctx, inputs)).run_spec
+            if not targets.is_present(ctx, run_spec):
+                return False
+            target = targets.known(ctx, run_spec)
             stack = await read_stack(self._aws.at(target), target.stack_name)
         except AwsError:
             return True  # It may have been, so plan first.
-        return stack.updated != target.updated
+        return stack.status not in ABSENT and target.updated not in ("", stack.updated)
 
     async def prepare(self, ctx: Context, inputs: Inputs[RunSpec]) -> Inputs[RunSpec]:
         run_spec = replace(inputs.run_spec, repair=inputs.repair)

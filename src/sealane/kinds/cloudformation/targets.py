@@ -25,6 +25,11 @@ def known(ctx: Context, run_spec: RunSpec) -> CloudFormationTarget:
     return wanted.model_copy()
 
 
+def is_present(ctx: Context, run_spec: RunSpec) -> bool:
+    """Whether the run's target is the stack of the last run."""
+    return bool(ctx.status.target and _is_target_of(run_spec, ctx.status.target))
+
+
 def moves(ctx: Context, run_spec: RunSpec) -> list[Change]:
     """Return the entry of a plan for the stack that an apply leaves behind, if there is one."""
     if not (left := _left_by(ctx, run_spec)):
@@ -35,7 +40,7 @@ def moves(ctx: Context, run_spec: RunSpec) -> list[Change]:
 def record(ctx: Context, run_spec: RunSpec) -> None:
     """Make the apply's stack the present one."""
     status, target, left = ctx.status, known(ctx, run_spec), _left_by(ctx, run_spec)
-    if not (status.target and _is_target_of(run_spec, status.target)):
+    if not is_present(ctx, run_spec):
         status.outputs = {}
     left_behind.remove(ctx, _identity(target))
     if left:

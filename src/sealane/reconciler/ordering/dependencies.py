@@ -20,6 +20,7 @@ from sealane.sources.artifact import Artifact
 
 _RECHECK_SECONDS = 1.0
 # Each run of a dependency may change the plan, so a user must have time to approve the new one.
+_RERUN = "after-"
 _TIME_TO_APPROVE = 3600.0
 
 
@@ -85,11 +86,20 @@ async def require_fresh(ctx: AnyContext, needs: Sequence[Dependency]) -> None:
         informer = ctx.mgr.cache.informers[need.key.kind]
         runs = informer.objects[need.key]["status"].get("runCount", 0)
         ctx.state.rerun_requests[need.key] = (runs, ctx.annotation(APPROVE))
-        patch = {"metadata": {"annotations": {requests.PULUMI_REQUEST: f"after-{runs}"}}}
+        patch = {"metadata": {"annotations": {requests.PULUMI_REQUEST: f"{_RERUN}{runs}"}}}
         informer.update(await ctx.mgr.client.patch(informer.resource, *need.key[1:], patch))
     if stale:
         limit = format_duration(stale[0].fresh_within or 0)
         raise _not_ready(stale[0], f"whose last success is older than {limit}; it was asked to run")
+
+
+def only_a_dependent_asks(ctx: AnyContext) -> bool:
+    """Return whether each request that is not yet handled is one that `require_fresh` made."""
+    return all(
+        name == requests.PULUMI_REQUEST and value.startswith(_RERUN)
+        for name, value in requests.requests_of(ctx.obj).items()
+        if ctx.status.handled_requests.get(name) != value
+    )
 
 
 def _is_stale(ctx: AnyContext, need: Dependency) -> bool:

@@ -240,6 +240,7 @@ def _record_start(ctx: AnyContext, inputs: Inputs[Any], run: Run) -> None:
         ctx.event("NewRevision", f"new revision {run.revision}", revision=run.revision)
     only_repairs = inputs.guard == "Repair" and not run.restore and guards.reapplies(ctx, inputs)
     status.unfinished_repair = run.fingerprint if only_repairs else ""
+    status.held_repair = False
     status.run_count += 1
     status.cancelled = None
     status.applied = status.applied if run.restore else None
