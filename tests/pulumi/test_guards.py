@@ -141,6 +141,26 @@ async def test_a_move_is_planned_and_listed_until_its_stack_is_destroyed(world, 
 
 
 @pytest.mark.long
+async def test_a_stack_whose_state_was_copied_to_rename_it_is_not_destroyed(world, stacks):
+    commit(stacks, {"table": stash("a")})
+    await world.apply(stacks.stack())
+    await world.start()
+    await world.ready(APP)
+    folder = stacks.state / ".pulumi/stacks/app"
+    state = (folder / "app.json").read_text()
+    for old in ("urn:pulumi:app", "::app-app", "organization/app/app"):
+        state = state.replace(old, old.removesuffix("app") + "next")
+    (folder / "next.json").write_text(state)
+    await world.edit(APP, stack="next")
+    [entry] = (await world.ready(APP))["status"]["leftBehind"]
+    assert live(stacks, "next")["table"]["id"] == live(stacks)["table"]["id"]
+
+    await annotate(world, "destroy-left-behind", entry["id"])
+    await world.wait(APP, lambda o: "may be a copy" in json.dumps(o["status"].get("leftBehind")))
+    assert live(stacks)
+
+
+@pytest.mark.long
 async def test_neither_an_update_nor_a_destroy_goes_beyond_its_plan(world, stacks, stack):
     zone, changed = world.dir / "zone", world.dir / "changed"
     zone.write_text("a")
@@ -190,6 +210,49 @@ async def test_neither_an_update_nor_a_destroy_goes_beyond_its_plan(world, stack
     await annotate(world, "approve", plan["id"])
     await world.gone(APP)
     assert stacks.checkpoint() is None
+
+
+@pytest.mark.long
+async def test_a_take_over_can_be_approved_although_an_input_is_new_each_time(world, stacks):
+    note = stash({"fn::readFile": "/proc/sys/kernel/random/uuid"})
+    commit(stacks, {"note": note, "table": stash("a")})
+    await stacks.pulumi("stack", "init", "app")
+    await stacks.pulumi("up", "-yf")
+    commit(stacks, {"note": note})
+    await world.apply(stacks.stack())
+    await world.start()
+    plan = (await waiting(world))["plan"]
+    assert fields(plan, "note")["input"]["after"] == "[unknown]"
+    await approve(world, APP, plan)
+    assert list(live(stacks)) == ["note"]
+
+
+@pytest.mark.long
+async def test_neither_a_dependent_nor_a_later_commit_gets_a_replacement_unasked(world, stacks):
+    zone = world.dir / "zone"
+    zone.write_text("a")
+    table = stash({"fn::readFile": str(zone)}, replaceOnChanges=["input"])
+    commit(stacks, {"table": table})
+    await world.apply(stacks.stack())
+    await world.start()
+    await world.ready(APP)
+    first = live(stacks)["table"]
+
+    zone.write_text("b")
+    await world.skip(601)
+    needs = [{"name": "app", "requirement": {"succeededWithinDuration": "10m"}}]
+    await world.apply(stacks.stack("user", prerequisites=needs))
+    plan = (await waiting(world))["plan"]
+    assert (plan["guard"], actions(plan)["table"]) == ("Repair", "Replace")
+
+    await world.edit(APP, suspend=True)
+    await world.settle()
+    commit(stacks, {"table": table, "note": stash("unrelated")})
+    await world.edit(APP, suspend=False)
+    plan = (await waiting(world, plan))["plan"]
+    assert (actions(plan)["note"], live(stacks)) == ("Create", {"table": first})
+    assert "heldRepair" not in (await approve(world, APP, plan))["status"]
+    await world.ready("stack/user")
 
 
 @pytest.mark.long

@@ -118,6 +118,9 @@ class StackEngine(Engine[StackSpec, StackStatus, RunSpec]):
         if inputs.run_spec.spec.preview:
             return []
         moves = self._targets.moves(ctx, inputs.run_spec.target)
+        # The preview does more for a plan that may wait, so it must know the namespace's minimum.
+        spec = inputs.run_spec.spec.model_copy(update={"approval": ctx.approval})
+        inputs = replace(inputs, run_spec=replace(inputs.run_spec, spec=spec))
         return [*moves, *await self._run_read_only(ctx, inputs, "PlanApply", control)]
 
     async def drift(

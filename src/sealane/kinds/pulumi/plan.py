@@ -30,7 +30,7 @@ from sealane.kinds.pulumi.cli.plan_parser import (
 from sealane.kinds.pulumi.cli.prepare import SettingsFile, prepare, prepare_stub
 from sealane.kinds.pulumi.cli.session import Session, StackState
 from sealane.kinds.pulumi.run_spec import Code
-from sealane.reconciler.changes import Change
+from sealane.reconciler.changes import Change, is_destructive
 
 _REFRESH_TAKES_NO_LOCK = (3, 229, 0)
 _PASSPHRASE = "PULUMI_CONFIG_PASSPHRASE"
@@ -70,11 +70,14 @@ async def plan_update(session: ReadOnlySession) -> list[Change]:
     assert code
     async with _prepared(session, applied=False):
         first = await _preview_apart(session)
-        changes = first.changes
-        if first.steps.may_autoname:
-            changes = mask_random_values(changes, (await _preview_apart(session)).changes)
+        changes, lost = first.changes, list[Change]()
         if session.run_spec.unclaimed and not first.steps.is_new_stack:
-            changes += await _lost_config(session, code, first.steps)
+            lost = await _lost_config(session, code, first.steps)
+        # An approval needs the same plan twice, so find the values that are new each time.
+        may_wait = lost or is_destructive(changes) or session.spec.approval == "Always"
+        if first.steps.may_autoname or (may_wait and any(each.fields for each in changes)):
+            changes = mask_random_values(changes, (await _preview_apart(session)).changes)
+        changes += lost
     # Tie the approval to the stack's config file, because a changed secret in it shows nowhere
     # else.
     settings = code.snapshot.files.get(code.project.stack_file(session.run_spec.target.stack))

@@ -116,8 +116,8 @@ class Targets:
             record = LeftStack(
                 target=old,
                 runtime=(status.project_info or project).runtime,
-                copied=_same_name(old, target)
-                and (occupied or bool(entry and LeftStack.model_validate(entry.record).copied)),
+                # The names say nothing, since people also copy a state to rename it.
+                copied=occupied or bool(entry and LeftStack.model_validate(entry.record).copied),
             )
             left_behind.add(ctx, old.dump(), describe(old), record.dump())
         status.target, status.project_info = target, project

@@ -200,7 +200,7 @@ class LeftStack(Record):
     target: StackTarget
     runtime: str
     copied: bool = False
-    """The stack that replaced it had the same name and already had resources, perhaps the same."""
+    """The stack that followed it already had resources, so the two may hold the same ones."""
 
 
 class PendingOperation(Record):
