@@ -15,6 +15,7 @@ from sealane.base.key import key_of
 from sealane.cli.commands.setup.install import install
 from sealane.cli.commands.setup.operator import operator, settings_from
 from sealane.kinds.pulumi.adapter import STACK
+from sealane.kinds.pulumi.settings import RUNNER
 from sealane.kube import yaml
 from sealane.kube.resources import CRDS, NAMESPACES, PODS
 from sealane.operator.install import generate
@@ -215,11 +216,20 @@ def test_a_take_over_adds_that_lease_to_the_usual_ones_with_the_right_to_it(scop
     assert role["rules"][-1]["resourceNames"] == [lease]
 
 
+@pytest.mark.slow
+def test_the_installed_operator_uses_jobs_and_enforces_the_minimum_that_it_is_given(tmp_path):
+    file = as_file(tmp_path, {"minimumApproval": {"*": "Destructive", "prod-?": "Always"}})
+    installed = settings(*pods(removable("-f", file)))
+    assert installed.flag(RUNNER) == "job"
+    assert [installed.minimum_approval.of(n) for n in ("a", "prod-1")] == ["Destructive", "Always"]
+
+
 @pytest.mark.parametrize(
     ("values", "saying"),
     [
         ({"replica": 1}, "replica"),
         ({"kinds": ["Stak"]}, "kinds"),
+        ({"minimumApproval": {"prod": "always"}}, "minimumApproval"),
         ({"watchNamespaces": ["Infra"]}, "watchNamespaces"),
         ({"shards": {"a": 'a"'}}, "shards"),
         ({"shards": {"a": "a"}, "takeOver": {"pulumiV2": ["old"]}}, "take over first"),
