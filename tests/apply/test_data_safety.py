@@ -193,10 +193,9 @@ async def test_an_atomic_uninstall_leaves_a_claim_that_was_bound(world, owners):
     assert await intact(owners, used, unused) == ["used"]
 
 
-@pytest.mark.long
-async def test_a_namespace_that_the_account_cannot_look_into_is_not_taken_for_empty(world, owners):
+async def allow(world, *more):
     api, group = "rbac.authorization.k8s.io/v1", "rbac.authorization.k8s.io"
-    rules = [{"apiGroups": [""], "resources": ["namespaces", "configmaps"], "verbs": ["*"]}]
+    rules = [{"apiGroups": [""], "resources": ["namespaces", "configmaps"], "verbs": ["*"]}, *more]
     binding = {
         "roleRef": {"apiGroup": group, "kind": "ClusterRole", "name": world.namespace},
         "subjects": [{"kind": "ServiceAccount", "name": "deployer", "namespace": world.namespace}],
@@ -205,6 +204,11 @@ async def test_a_namespace_that_the_account_cannot_look_into_is_not_taken_for_em
         manifest("ClusterRole", world.namespace, api, rules=rules),
         manifest("ClusterRoleBinding", world.namespace, api, **binding),
     )
+
+
+@pytest.mark.long
+async def test_a_namespace_that_the_account_cannot_look_into_is_not_taken_for_empty(world, owners):
+    await allow(world)
     space, plain = manifest("Namespace", name := f"{world.namespace}-blind"), config_map("plain")
     await owners.declare(app=[space, plain])
     await owners.start(owners.set(serviceAccountName="deployer"))
@@ -218,10 +222,28 @@ async def test_a_namespace_that_the_account_cannot_look_into_is_not_taken_for_em
     await deleted(owners, space)
 
 
-async def prune(applier, *objects, dry_run=False, plan=None):
+@pytest.mark.long
+async def test_a_namespace_that_is_given_up_stays_for_its_claim_that_cannot_be_listed(
+    world, owners
+):
+    verbs = ["get", "create", "patch", "delete"]
+    await allow(world, {"apiGroups": [""], "resources": ["persistentvolumeclaims"], "verbs": verbs})
+    space = manifest("Namespace", name := f"{world.namespace}-blind", annotations=ENABLED)
+    await owners.declare(app=[space, data := placed(claim(), name)])
+    await owners.start(owners.set(serviceAccountName="deployer"))
+    await owners.ready()
+    await owners.declare(app=[])
+    plan = await waiting_plan(world, key := "manifestset/app", name, "data")
+    assert await intact(owners, space, data) == [name, "data"]
+    await previews.approve(world, key, plan)
+    await deleted(owners, space, data)
+
+
+async def prune(applier, *objects, dry_run=False, plan=None, staying=()):
     ctx, desired = await applier.inputs(objects, {})
     ctx.plan = plan
-    pruner = Pruner(ctx, {}, same_cluster=True, dry_run=dry_run)
+    written = {repr(id): id for id in (await applier.inputs(staying, {}))[1].objects}
+    pruner = Pruner(ctx, written, same_cluster=True, dry_run=dry_run)
     await pruner.delete_all(desired.objects)
     return pruner
 

@@ -128,3 +128,18 @@ async def test_a_renamed_chart_keeps_its_release_or_at_least_its_objects(world, 
     await world.gone("chartrelease/four")
     assert not await owners.get(PLAIN)
     assert await owners.get(TEARDOWN)
+
+
+@pytest.mark.long
+async def test_a_rename_under_a_gate_plans_no_deletion_of_what_is_handed_over(world, owners):
+    await owners.push(db=[CLAIM, PLAIN])
+    await owners.start(owners.set("db", approval="Destructive"))
+    await owners.ready("db")
+    before = await uids(owners, CLAIM, PLAIN)
+    await world.apply(owners.set("database", path="db"))
+    await owners.fails("belongs to ManifestSet", "database")
+    await world.edit("manifestset/database", suspend=True)
+    await world.delete("manifestset/db")
+    await world.gone("manifestset/db")
+    await world.edit("manifestset/database", suspend=False)
+    await all_belong_to(owners, "database", [CLAIM, PLAIN], before)

@@ -3,6 +3,7 @@
 import asyncio
 import re
 from collections import defaultdict
+from collections.abc import Set
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -16,12 +17,14 @@ from sealane.base.text import some
 from sealane.clusters.inventory import CRD, NAMESPACE, ObjectId, id_of
 from sealane.clusters.ownership import owner_of
 from sealane.kube.errors import ApiError
-from sealane.kube.resources import Resource, group_of
+from sealane.kube.resources import NAMESPACES, Resource, group_of
+from sealane.sources import host_keys
 
 CLAIM = ("", "PersistentVolumeClaim")
 VOLUMES = (CLAIM, ("", "PersistentVolume"))
 _CLAIMS = Resource("v1", "PersistentVolumeClaim", "persistentvolumeclaims")
 _VOLUMES = Resource("v1", "PersistentVolume", "persistentvolumes", namespaced=False)
+_CRDS = Resource(f"{CRD[0]}/v1", CRD[1], "customresourcedefinitions", namespaced=False)
 _STATEFUL_SET = ("apps", "StatefulSet")
 
 # The cluster makes these by itself, and would make them again.
@@ -30,11 +33,19 @@ _AUTOMATIC_KINDS = {
     *(("discovery.k8s.io", "EndpointSlice"), ("coordination.k8s.io", "Lease")),
 }
 _AUTOMATIC_OBJECTS = {
-    *(("ServiceAccount", name) for name in ("default", "builder", "deployer")),
-    *(("ConfigMap", name) for name in ("kube-root-ca.crt", "openshift-service-ca.crt")),
-    *(("ConfigMap", name) for name in ("istio-ca-root-cert", "istio-ca-crl")),
-    *(("RoleBinding", f"system:{n}") for n in ("deployers", "image-builders", "image-pullers")),
+    *(("", "ServiceAccount", "default"), ("", "ConfigMap", host_keys.CONFIG_MAP)),
+    *(("", "ConfigMap", name) for name in ("kube-root-ca.crt", "openshift-service-ca.crt")),
+    *(("", "ConfigMap", name) for name in ("istio-ca-root-cert", "istio-ca-crl")),
 }
+# On any other cluster, it is people who choose these names.
+_AUTOMATIC_ON_OPENSHIFT = {
+    *(("", "ServiceAccount", name) for name in ("builder", "deployer")),
+    *(
+        ("rbac.authorization.k8s.io", "RoleBinding", f"system:{name}")
+        for name in ("deployers", "image-builders", "image-pullers")
+    ),
+}
+_OPENSHIFT_NAMESPACE = "openshift.io/sa.scc.uid-range"
 _TOKEN_OF = "kubernetes.io/service-account.name"
 
 
@@ -49,7 +60,7 @@ class Listing:
     objects: list[Json] = field(default_factory=list)
     """Only their metadata."""
     refused: list[Loss] = field(default_factory=list)
-    """The kinds that the account may not list, and which may have objects all the same."""
+    """The kinds that could not be listed, and which may have objects all the same."""
 
 
 @dataclass
@@ -76,11 +87,16 @@ def describe(live: Json, losses: list[Loss], most: int = 3) -> str:
 class Holdings:
     """Caches what it reads, so it serves one pass of deletions."""
 
-    def __init__(self, ctx: ApplyContext, *, with_owner: bool = False) -> None:
+    def __init__(
+        self, ctx: ApplyContext, *, with_owner: bool = False, staying: Set[ObjectId] = frozenset()
+    ) -> None:
         self._ctx, self._with_owner = ctx, with_owner
+        self._staying = staying
+        """What the owner still declares."""
         self.leaving: set[ObjectId] = set()
         """What a dry run would have deleted by now. A deployable among these takes its objects."""
         self._volumes: dict[str, _Volumes] = {}
+        self._containers: dict[str, list[Json]] | None = None
         self._owners: dict[str, Json | None] = {}
         self._lock = asyncio.Lock()
 
@@ -90,7 +106,11 @@ class Holdings:
         if is_deleting(live):
             return Listing()
         if kind := defined_kind(live):
-            if found := await discovery.preferred(*kind):
+            # Any other version may need a conversion webhook, which can be gone by now.
+            stored = next(each["name"] for each in live["spec"]["versions"] if each["storage"])
+            discovery.forget(f"{kind[0]}/{stored}")  # Not served, it would list as empty.
+            found = await discovery.resource(f"{kind[0]}/{stored}", kind[1])
+            if found := found or await discovery.preferred(*kind):
                 return await self._list([found], "")
             return Listing(refused=[Loss(f"any {kind[1]}, as no version of it is served")])
         if id[:2] != NAMESPACE:
@@ -104,41 +124,82 @@ class Holdings:
 
     async def losses(self, live: Json, contents: Listing) -> list[Loss]:
         """Return what nobody has asked to delete, and deleting `live` would lose."""
+        return await self._losses(live, contents, set())
+
+    async def _losses(self, live: Json, contents: Listing, seen: set[str]) -> list[Loss]:
         if is_deleting(live):
             return []
         if annotations.may_be_pruned(live):
-            # A volume that is declared beside it needs an annotation of its own.
-            own = filter(self._ctx.is_ours, contents.objects)
-            return sorted(_loss(each) for each in own if _is_protected_volume(each))
+            # A volume that is declared beside it, or marked to stay, needs its own annotation.
+            volumes = filter(_is_protected_volume, contents.objects)
+            return sorted(_loss(v) for v in volumes if self._ctx.is_ours(v) or self._stays(v))
         if id_of(live)[:2] in VOLUMES:
             return [_loss(live)] if _is_protected_volume(live) else []
-        found, in_namespace = set(await self.owned_volumes(live)), id_of(live)[:2] == NAMESPACE
+        found, in_namespace = set(await self._collected(live, seen)), id_of(live)[:2] == NAMESPACE
         for each in contents.objects:
             if id_of(each)[:2] in VOLUMES:
                 found |= {_loss(each)} if _is_protected_volume(each) else set()
-            elif await self._is_anothers(each, in_namespace):
+            elif id_of(each) in self._staying or await self._is_anothers(each, live):
                 found.add(_loss(each))
             elif not in_namespace:
-                found.update(await self.owned_volumes(each))
+                found.update(await self._collected(each, seen))
         return sorted({*found, *contents.refused}, key=lambda each: (not each.uid, each))
 
-    async def owned_volumes(self, live: Json) -> list[Loss]:
-        """Return the volumes that the garbage collector would delete after the object."""
+    async def collected_with(self, live: Json) -> list[Loss]:
+        """Return what is lost when the garbage collector deletes the object's dependents."""
+        return await self._collected(live, set())
+
+    async def _collected(self, live: Json, seen: set[str]) -> list[Loss]:
+        """`seen` has the Namespaces and CRDs that are counted, as references can form a cycle."""
         id = id_of(live)
         # A deployable's own deletion protects its volumes.
-        is_ours = id.group == "sealane.dev" or id.kind in self._ctx.cache.mgr.cache.deployables
+        kind = self._ctx.cache.mgr.cache.deployables.get(id.kind)
+        is_ours = id.group == "sealane.dev" or (kind and kind.group == id.group)
         if is_ours or annotations.propagation(live) == "Orphan":
             return []
+        found = await self._owned_volumes(live)
+        owned = {} if id.namespace else await self._containers_by_owner()
+        for each in owned.get(live["metadata"]["uid"], ()):
+            if (uid := each["metadata"]["uid"]) not in seen:
+                seen.add(uid)
+                resource = _CRDS if id_of(each)[:2] == CRD else NAMESPACES
+                if whole := await self._ctx.target.client.find(resource, "", id_of(each).name):
+                    found += await self._losses(whole, await self.contents(whole), seen)
+        return found
+
+    async def _containers_by_owner(self) -> dict[str, list[Json]]:
+        """Return the Namespaces and CRDs, by the UID of each object that owns them."""
+        async with self._lock:
+            if self._containers is None:
+                by_owner = defaultdict[str, list[Json]](list)
+                for each in (await self._list([NAMESPACES, _CRDS], "")).objects:
+                    owners, _ = await self._owners_of(each)
+                    for uid in _owner_uids(each, *owners):
+                        by_owner[uid].append(each)
+                self._containers = by_owner
+            return self._containers
+
+    async def scaled_away(self, live: Json, updated: Json) -> list[Loss]:
+        """Return the claims that a StatefulSet's controller deletes after this update."""
+        if id_of(live)[:2] != _STATEFUL_SET:
+            return []
+        policy = updated["spec"].get("persistentVolumeClaimRetentionPolicy") or {}
+        before, after = _ordinals(live), _ordinals(updated)
+        keeps_all = not before or (before[0] in after and before[-1] in after)
+        if policy.get("whenScaled") != "Delete" or keeps_all:
+            return []
+        listing = (await self._volumes_in(id_of(live).namespace)).listing
+        claims = _claims_of(live, listing.objects).items()
+        return [*sorted(c for c, n in claims if n in before and n not in after), *listing.refused]
+
+    async def _owned_volumes(self, live: Json) -> list[Loss]:
+        id = id_of(live)
         volumes = await self._volumes_in(id.namespace)
         found = list(volumes.by_owner.get(live["metadata"]["uid"], ()))
         if not object_diff.may_lose_data(id, live) or id[:2] in (NAMESPACE, CRD):
             return found
         if id[:2] == _STATEFUL_SET:  # Its controller may not have marked the claims yet.
-            templates = live["spec"].get("volumeClaimTemplates") or ()
-            names = "|".join(re.escape(each["metadata"]["name"]) for each in templates)
-            pattern = re.compile(rf"({names})-{re.escape(id.name)}-\d+")
-            claims = volumes.listing.objects
-            found += [_loss(each) for each in claims if pattern.fullmatch(id_of(each).name)]
+            found += _claims_of(live, volumes.listing.objects)
         return [*sorted(set(found)), *volumes.listing.refused]
 
     def is_going(self, obj: Json) -> bool:
@@ -146,25 +207,39 @@ class Holdings:
         owner = self._ctx.others.cached(owner_of(obj))
         return bool(owner and id_of(owner) in self.leaving)
 
-    async def _is_anothers(self, obj: Json, in_namespace: bool) -> bool:
+    def _stays(self, obj: Json) -> bool:
+        return annotations.is_kept(obj, with_owner=self._with_owner)
+
+    async def _is_anothers(self, obj: Json, container: Json) -> bool:
         """Return whether someone else made it, and not as a dependent of an object of ours."""
-        if is_deleting(obj) or self._is_automatic(obj) or self._is_ours(obj):
+        if is_deleting(obj) or self._is_automatic(obj, container) or self._is_ours(obj):
             return False
         if not obj["metadata"].get("ownerReferences"):
             return True
+        in_namespace = id_of(container)[:2] == NAMESPACE
         owners, complete = await self._owners_of(obj, only_cluster_scoped=in_namespace)
         return not complete or (bool(owners) and not any(map(self._is_ours, owners)))
 
     def _is_ours(self, obj: Json) -> bool:
-        return self._ctx.is_ours(obj) or self.is_going(obj)
+        return self._ctx.is_ours(obj) or self.is_going(obj) or self._is_spent_hook(obj)
 
-    def _is_automatic(self, obj: Json) -> bool:
+    def _is_spent_hook(self, obj: Json) -> bool:
+        """Like Helm, an uninstall leaves the objects of the chart's hooks."""
+        owner, is_hook = owner_of(obj), annotations.annotation(obj, annotations.HOOK_ATTEMPT)
+        if not (owner and is_hook) or object_diff.may_lose_data(id_of(obj)):
+            return False
+        return self._ctx.others.is_gone(owner)
+
+    def _is_automatic(self, obj: Json, container: Json) -> bool:
         id, labels = id_of(obj), obj["metadata"].get("labels") or {}
         release = helm_marks.named_in(self._ctx.marks.annotations)
         if self._with_owner and release and labels.get("owner") == "helm":
             return labels.get("name") == release.name  # The uninstall deletes these records.
         is_token = id[:2] == ("", "Secret") and annotations.annotation(obj, _TOKEN_OF)
-        return bool(is_token) or (id.kind, id.name) in _AUTOMATIC_OBJECTS
+        name = (id.group, id.kind, id.name)
+        if name in _AUTOMATIC_ON_OPENSHIFT:
+            return bool(annotations.annotation(container, _OPENSHIFT_NAMESPACE))
+        return bool(is_token) or name in _AUTOMATIC_OBJECTS
 
     async def _volumes_in(self, namespace: str) -> _Volumes:
         async with self._lock:
@@ -176,7 +251,7 @@ class Holdings:
                     owners, complete = await self._owners_of(volume)
                     if not complete:
                         listing.refused.append(Loss(f"perhaps {id_of(volume)}"))
-                    for uid in {ref["uid"] for each in (volume, *owners) for ref in _refs(each)}:
+                    for uid in _owner_uids(volume, *owners):
                         by_owner[uid].append(_loss(volume))
                 self._volumes[namespace] = _Volumes(listing, by_owner)
             return self._volumes[namespace]
@@ -222,6 +297,9 @@ class Holdings:
                 if error.code == 403:
                     what = f"any {resource.kind}, which the account may not list"
                     listing.refused.append(Loss(what))
+                elif error.code == 500 and group_of(resource.api_version) not in ("", CRD[0]):
+                    what = f"any {resource.kind}, which the server fails to list"
+                    listing.refused.append(Loss(what))
                 elif error.code not in (404, 405):
                     raise
         return listing
@@ -229,6 +307,25 @@ class Holdings:
 
 def _refs(obj: Json) -> list[Json]:
     return obj["metadata"].get("ownerReferences") or []
+
+
+def _owner_uids(*objects: Json) -> set[str]:
+    return {ref["uid"] for each in objects for ref in _refs(each)}
+
+
+def _ordinals(stateful_set: Json) -> range:
+    spec = stateful_set["spec"]
+    start = (spec.get("ordinals") or {}).get("start", 0)
+    return range(start, start + spec.get("replicas", 1))
+
+
+def _claims_of(stateful_set: Json, claims: list[Json]) -> dict[Loss, int]:
+    """Return those of the claims that its templates have made, each with its pod's ordinal."""
+    templates = stateful_set["spec"].get("volumeClaimTemplates") or ()
+    names = "|".join(re.escape(each["metadata"]["name"]) for each in templates)
+    pattern = re.compile(rf"(?:{names})-{re.escape(id_of(stateful_set).name)}-(\d+)")
+    matches = ((each, pattern.fullmatch(id_of(each).name)) for each in claims)
+    return {_loss(each): int(match[1]) for each, match in matches if match}
 
 
 def _loss(obj: Json) -> Loss:

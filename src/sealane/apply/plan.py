@@ -6,6 +6,7 @@ from typing import Generic
 
 from sealane.apply import in_sync
 from sealane.apply.context import Desired
+from sealane.apply.handover import Handover
 from sealane.apply.hooks import Hook
 from sealane.apply.inputs import ApplyDeps, TargetedContext
 from sealane.apply.object_diff import creation, file_changes
@@ -74,11 +75,15 @@ class ApplyPlan(Generic[SpecT]):
         run_spec = self.run_spec
         if target:
             apply_ctx = run_spec.context(self.deps, target, self.control)
+            same_cluster = target is run_spec.target
+            # Only a destroy is planned after the siblings have said what they want.
+            handover = Handover(self.ctx, run_spec, self.deps, "")
             pruner = Pruner(
-                *(apply_ctx, self._written, target is run_spec.target),
+                *(apply_ctx, self._written, same_cluster),
                 dry_run=True,
                 with_owner=self.ctx.deleting,
                 manifests=run_spec.desired.objects,
+                heirs=handover.heirs(set(ids)) if same_cluster and self.ctx.deleting else {},
             )
             await pruner.delete_all(ids)
             return [pruner.changes[id] for id in sorted(pruner.changes)]

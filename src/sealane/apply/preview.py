@@ -9,6 +9,7 @@ from sealane.apply import object_diff, order, recreation
 from sealane.apply.context import ApplyContext, Desired
 from sealane.apply.field_managers import rewritten
 from sealane.apply.field_sets import ObjectPath, edited
+from sealane.apply.holdings import Holdings
 from sealane.apply.object_write import ObjectWrite, Update, is_left_alone
 from sealane.clusters.inventory import CRD, NAMESPACE, ObjectId, id_of
 from sealane.clusters.ownership import HUB, OWNER
@@ -24,6 +25,8 @@ class Preview:
     written: dict[str, ObjectId] = field(default_factory=dict)
     """What the run would write, for `Pruner.written`."""
     _changes: dict[ObjectId, Change] = field(default_factory=dict)
+    _scaled_away: list[Change] = field(default_factory=list)
+    """The claims that Kubernetes deletes because of an update."""
     _adopted: set[ObjectId] = field(default_factory=set)
     _redefined: set[tuple[str, str]] = field(default_factory=set)
     """The kinds whose CRD the run changes first, so that a dry run now proves nothing."""
@@ -38,7 +41,8 @@ class Preview:
 
         for wave in order.waves(self.desired.objects):
             await self.ctx.for_each(self.desired.selected(wave), plan_one, self.desired.origins)
-        return [self._changes[id] for id in sorted(self._changes)]
+        claims = sorted(self._scaled_away, key=lambda change: (change.resource, change.unshown))
+        return [*(self._changes[id] for id in sorted(self._changes)), *claims]
 
     async def drift(self) -> list[Change]:
         ids = self.desired.selected(self.desired.objects)
@@ -79,8 +83,11 @@ class Preview:
         return object_diff.creation(id, obj)
 
     async def _plan_update(self, resource: Resource, obj: Json, live: Json) -> Change | None:
+        results = [live]
+
         async def attempt(live: Json) -> Json:
-            return await (await self._update(resource, obj, live)).send(dry_run=True)
+            results.append(await (await self._update(resource, obj, live)).send(dry_run=True))
+            return results[-1]
 
         update, target = await self._update(resource, obj, live), self.ctx.target
         action: ChangeAction = "Replace"
@@ -93,11 +100,17 @@ class Preview:
                 else:
                     await recreation.check_allowed(error, update)
             else:
+                await self._plan_scale_down(live, results[-1])
                 action = "Replace" if update.replaces else "Update"
                 return self._change(action, fields, update) if fields else None
         # No dry run shows the result, so estimate it from the manifest.
         change = self._change(action, object_diff.estimate(live, update.wanted), update)
         return replace(change, unshown=object_diff.creation(id_of(obj), obj).as_json())
+
+    async def _plan_scale_down(self, live: Json, updated: Json) -> None:
+        cause = [FieldChange("scaledDown", after=str(id_of(live)))]
+        for claim in await Holdings(self.ctx).scaled_away(live, updated):
+            self._scaled_away.append(Change("Delete", claim.what, cause, unshown=claim.uid))
 
     async def _check_new(self, resource: Resource, obj: Json) -> None:
         """Raise if the object is invalid. An earlier wave may resolve any other refusal."""

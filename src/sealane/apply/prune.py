@@ -11,13 +11,13 @@ from sealane.api.model import Json
 from sealane.api.view import View, is_deleting
 from sealane.apply import annotations, helm_marks, order, secret_masking
 from sealane.apply.context import ApplyContext
-from sealane.apply.holdings import VOLUMES, Holdings, Loss, defined_kind, describe
+from sealane.apply.holdings import CLAIM, VOLUMES, Holdings, Listing, Loss, defined_kind, describe
 from sealane.apply.object_diff import may_lose_data
 from sealane.apply.ownership import HANDED_OVER, GroupKind, cascades_to
 from sealane.base.errors import TransientError
 from sealane.base.key import Key, key_of
 from sealane.base.text import some
-from sealane.clusters.inventory import CRD, NAMESPACE, ObjectId, id_of
+from sealane.clusters.inventory import CRD, NAMESPACE, ObjectId, id_of, inventory_of
 from sealane.clusters.ownership import HUB, OWNER, Owner, owner_of
 from sealane.kube.errors import NotFound
 from sealane.kube.readiness import timeout_of
@@ -87,7 +87,9 @@ class Pruner:
 
     @cached_property
     def _holdings(self) -> Holdings:
-        return Holdings(self.ctx, with_owner=self.with_owner or not self.same_cluster)
+        with_owner = self.with_owner or not self.same_cluster
+        staying = set(self.written.values() if self.same_cluster else ())
+        return Holdings(self.ctx, with_owner=with_owner, staying=staying)
 
     async def delete_all(self, ids: Iterable[ObjectId]) -> None:
         for group in reversed(order.by_kind_rank(ids)):
@@ -124,7 +126,7 @@ class Pruner:
                 self.warnings.append(f"{id} is left in place, since it belongs to {other}")
         elif id in self.heirs:
             await self._hand_over(resource, live, Owner(self.ctx.owner.hub, self.heirs[id]))
-        elif not self._must_keep(id, live):
+        elif not await self._must_keep(id, live):
             await self._delete_unless_held(resource, id, live)
 
     async def _delete_unless_held(self, resource: Resource, id: ObjectId, live: Json) -> None:
@@ -133,6 +135,9 @@ class Pruner:
             self.warnings.append(f"{id} is left in place, since it holds objects of {holder}")
             return
         losses = await self._holdings.losses(live, contents)
+        if id[:2] == NAMESPACE and not losses:  # The account may be unable to list its claims.
+            claims = (each for each in sorted(self.postponed) if each[:3] == (*CLAIM, id.name))
+            losses = [Loss(str(each)) for each in claims]
         if self.undoing and id[:2] in VOLUMES and _was_never_bound(live):
             losses = []
         self.changes[id] = _deletion(live, losses)
@@ -175,7 +180,7 @@ class Pruner:
         cases = (self.with_owner,) if self.same_cluster else (True, False)
         return any(annotations.is_kept(obj, with_owner=case) for case in cases)
 
-    def _must_keep(self, id: ObjectId, live: Json) -> bool:
+    async def _must_keep(self, id: ObjectId, live: Json) -> bool:
         if self._is_kept(live) or self._is_kept(self.manifests.get(id, live)):
             if annotations.needs_confirmation(live, with_owner=self.with_owner):
                 self.warnings.append(f"{id} asks for confirmation, so it is left for you to delete")
@@ -189,7 +194,7 @@ class Pruner:
             self.warnings.append(f"{id} is left in place, since it holds {own}")
             return True
         user = self.ctx.others.deployable_using(id, crd_kind)
-        if user and is_deleting(user):
+        if user and is_deleting(user) and not await self._has_left_data(user, live):
             message = f"it holds objects of {key_of(user)}, which is being deleted too"
             same_namespace = key_of(user).namespace == self.ctx.owner.key.namespace
             raise TransientError(message, blocked_by=key_of(user) if same_namespace else None)
@@ -197,6 +202,19 @@ class Pruner:
             return False
         self.warnings.append(f"{id} is left in place, since it holds objects of {key_of(user)}")
         return True
+
+    async def _has_left_data(self, user: Json, live: Json) -> bool:
+        """Return whether a deployable's destroy has left data in this Namespace or CRD.
+
+        That stays in its inventory, so two that are being deleted could wait for each other.
+        """
+        if not self.with_owner or View(user).last_run.get("action") != "Destroy":
+            return False
+        theirs = inventory_of(user)
+        for each in (await self._holdings.contents(live)).objects:
+            if id_of(each) in theirs and await self._holdings.losses(each, Listing()):
+                return True
+        return False
 
     def _holder(self, obj: Json) -> str:
         """Name the owner of an object that no approval here may delete, or return "".

@@ -38,7 +38,7 @@ async def check_allowed(error: ApiError, update: Update) -> None:
 async def check_replacement(update: Update) -> None:
     """Raise unless the server would create the object again, and no volume goes with it unasked."""
     is_forced = annotations.annotation(update.obj, annotations.FORCE) == "true"
-    if not is_forced and (volumes := await Holdings(update.ctx).owned_volumes(update.live)):
+    if not is_forced and (volumes := await Holdings(update.ctx).collected_with(update.live)):
         raise TransientError(
             f"recreating it deletes {some(each.what for each in volumes)}, so it needs the "
             f'annotation {annotations.FORCE}: "true"'

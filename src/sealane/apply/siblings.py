@@ -17,6 +17,7 @@ from sealane.clusters.inventory import CRD, NAMESPACE, ObjectId
 _SAME_CHANGE = timedelta(minutes=1)
 _BUILT_IN_DATA = {
     *(("", kind) for kind in ("PersistentVolumeClaim", "PersistentVolume", "Secret")),
+    *(("snapshot.storage.k8s.io", kind) for kind in ("VolumeSnapshot", "VolumeSnapshotContent")),
     *(("apps", "StatefulSet"), NAMESPACE, CRD),
 }
 
