@@ -10,7 +10,7 @@ APP, CLIENT_SIDE = "manifestset/app", {"enableServerSideApply": False}
 
 
 def generated(value):
-    return config_map("", v=value) | {"metadata": {"generateName": "made-"}}
+    return config_map("", v=value) | {"metadata": {"generateName": "made-", "labels": None}}
 
 
 async def test_names_are_keyed_and_no_existing_object_is_recreated(world, sets):

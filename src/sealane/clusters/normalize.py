@@ -170,8 +170,10 @@ def _type_of(obj: Json) -> tuple[Any, Any]:
 
 
 def _clean(document: Document, salt: str | None) -> Json:
-    obj = without_nulls({key: value for key, value in document.body.items() if key != "status"})
-    obj["metadata"] = metadata = {k: v for k, v in obj["metadata"].items() if k not in SERVER_OWNED}
+    given = {key: value for key, value in document.body.items() if key != "status"}
+    given["metadata"] = {k: v for k, v in given["metadata"].items() if k not in SERVER_OWNED}
+    obj = without_nulls(given)
+    metadata = obj["metadata"]
     for field in ("labels", "annotations"):
         values = metadata.get(field) or {}
         if not (isinstance(values, dict) and all(isinstance(v, str) for v in values.values())):
@@ -185,7 +187,8 @@ def _clean(document: Document, salt: str | None) -> Json:
                 "false, and a cluster to write to; or give it a name"
             )
         # We generate the name, since it must be recorded before the object is written.
-        suffix = hashlib.sha256(json.dumps([salt, obj], sort_keys=True).encode()).hexdigest()[:8]
+        # Existing names were hashed with their nulls, so leaving those out would recreate objects.
+        suffix = hashlib.sha256(json.dumps([salt, given], sort_keys=True).encode()).hexdigest()[:8]
         metadata["name"] = f"{metadata.pop('generateName')}{suffix}"
     if _type_of(obj) == ("", "Secret"):
         _fold_string_data(obj, document)
