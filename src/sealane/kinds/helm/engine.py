@@ -40,7 +40,8 @@ class HelmEngine(MovingEngine[RunSpec]):
 
     async def inputs(self, ctx: Context) -> Inputs[RunSpec]:
         spec, reader, spec_path, deps = ctx.spec, ctx.reader, self._variant.field, self._engine_deps
-        if not is_current(ctx.obj):
+        # A suspended one only checks for drift, and must not look as if it had never rendered.
+        if not (is_current(ctx.obj) or spec.suspend):
             # The spec changed, so mark the inventory as outdated for other owners.
             ctx.status.rendered_revision = ""
         release = self._variant.release(spec)

@@ -42,7 +42,8 @@ class ManifestEngine(MovingEngine[RunSpec]):
 
     async def inputs(self, ctx: Context) -> Inputs[RunSpec]:
         spec, reader = ctx.spec, ctx.reader
-        if not is_current(ctx.obj):
+        # A suspended one only checks for drift, and must not look as if it had never rendered.
+        if not (is_current(ctx.obj) or spec.suspend):
             # The spec changed, so mark the inventory as outdated for other ManifestSets.
             ctx.status.rendered_revision = ""
         desired = Desired(ignore=parse_rules(spec.ignore), force=spec.force)
