@@ -282,7 +282,7 @@ async def test_turning_render_mode_on_deletes_nothing_from_the_cluster(world, se
     await sets.start()
     await sets.ready()
     await world.edit("manifestset/app", provider={"renderYamlToDirectory": str(world.dir / "out")})
-    assert "left where the set was" in condition(await sets.ready(), "Warnings")["message"]
+    assert "the objects on the cluster" in condition(await sets.ready(), "LeftBehind")["message"]
     assert await sets.get(config_map("a"))
 
 
