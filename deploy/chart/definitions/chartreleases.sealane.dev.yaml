@@ -1002,6 +1002,9 @@ spec:
               unfinishedRepair:
                 type: string
                 description: "The fingerprint of the inputs that Sealane applies again unasked, until that succeeds."
+              heldRepair:
+                type: boolean
+                description: "Such a run has waited for approval. The next run has its guard, even with new inputs."
               minimumApproval:
                 type: string
                 enum:
