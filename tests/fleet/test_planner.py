@@ -27,12 +27,13 @@ def test_ready_from_the_last_revision_does_not_count():
 @pytest.mark.parametrize(
     ("rules", "away", "promoted"),
     [
-        param({}, 100, STAGE, id="no checks"),
-        param(CHECKED, 100, STAGE, id="a short gap in the checks"),
-        param(CHECKED, 450, 950 + 3 + SOAK + 1, id="a long gap starts it again"),
+        param({}, 100, STAGE + 40 + 100 + 3, id="no checks"),
+        param(CHECKED, 100, STAGE + 40 + 100 + 3, id="a short gap in the checks"),
+        param(CHECKED, 900, STAGE + 40 + 900 + 3, id="past the soak's end"),
     ],
 )
-def test_a_soak_outlasts_a_restart(rules, away, promoted):
+def test_a_soak_outlasts_a_restart_and_counts_none_of_it(rules, away, promoted):
+    """It was last recorded 40 s before the stop, and the first contact takes 3 s."""
     scene = Scene(rules, {})
     scene.commit()
     scene.run(500)
@@ -103,7 +104,9 @@ def test_nothing_follows_a_canary_that_dies_in_its_soak(field, value, rules):
     ("rules", "field", "value", "promoted"),
     [
         param({}, "workload", ChildPhase.PROGRESSING, 520 + SOAK + 1, id="unhealthy"),
-        param(CHECKED, "check", Verdict.NO_PASS, 520 + SOAK + 1, id="no data"),
+        param(CHECKED, "check", Verdict.NO_PASS, 520 + SOAK + 1, id="a check fails once"),
+        param(CHECKED, "check", Verdict.UNKNOWN, STAGE + 20, id="no data only holds it"),
+        param({}, "connectivity", Connectivity.DOWN, STAGE + 20, id="so does an outage"),
         param({}, "present", False, 520 + SOAK + 1, id="mislabelled"),
         param({}, "workload", ChildPhase.RERUNNING, STAGE, id="a resync is no break"),
         param(

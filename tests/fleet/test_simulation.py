@@ -2,7 +2,7 @@
 
 import pytest
 
-from sealane.fleet.planner import decide, rollback, scheduler, stage, stage_counts
+from sealane.fleet.planner import decide, rollback, scheduler, soak, stage, stage_counts
 from sealane.fleet.planner.model import Decision
 from tests.support.simulation import broken_promise
 
@@ -21,22 +21,12 @@ def always(*_, **__):
 
 
 FAULTS = {
-    "a soak is never broken": (
-        stage.StageEvaluator,
-        "_why_soak_broke",
-        nothing,
-        "before it had soaked",
-    ),
-    "a soak takes no time": (
-        stage.StageEvaluator,
-        "_soak_end",
-        lambda _: 0,
-        "before it had soaked",
-    ),
+    "a soak is never broken": (soak.Soak, "update", nothing, "before it had soaked"),
+    "a soak takes no time": (soak.Soak, "end", 0, "before it had soaked"),
     "health is not confirmed": (
         stage.StageEvaluator,
-        "_is_confirmed",
-        always,
+        "_unconfirmed",
+        nothing,
         "before it had soaked",
     ),
     "no wake-up": (Decision, "requeue_by", nothing, "hangs"),

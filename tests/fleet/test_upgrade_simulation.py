@@ -2,7 +2,7 @@
 
 import pytest
 
-from sealane.fleet.planner import scheduler, stage
+from sealane.fleet.planner import scheduler, soak
 from sealane.fleet.upgrades import available_versions, skew_policy
 from tests.support.upgrade_simulation import broken_promise
 
@@ -33,12 +33,7 @@ FAULTS = {
     "no skew rule": (skew_policy.Upgrades, "_skew", nothing, "breaks the skew"),
     "no turns": (skew_policy.Upgrades, "_one_at_a_time", nothing, "two changes at once"),
     "no preflight": (skew_policy.Upgrades, "_preflight", nothing, "preflight"),
-    "a soak takes no time": (
-        stage.StageEvaluator,
-        "_soak_end",
-        lambda _: 0,
-        "before it had soaked",
-    ),
+    "a soak takes no time": (soak.Soak, "end", 0, "before it had soaked"),
     "no concurrency limit": (scheduler, "share_of", lambda *_: 99, "concurrency"),
     "nothing is proposed": (available_versions, "due_upgrades", lambda *_: [], "never"),
 }

@@ -12,6 +12,7 @@ from sealane.fleet.planner.model import (
     SequenceSnapshot,
     Verdict,
 )
+from sealane.fleet.sequences.continuity import Continuity
 from tests.support.simulation_judge import Judge, require
 
 CONFIRMATION_TAKES = 1
@@ -36,7 +37,7 @@ class Prober:
         for probe in probes:
             cluster = world.clusters[probe.cluster]
             began, alive = self._confirm(probe, cluster)
-            verdict = world.verdict(cluster) if alive else Verdict.FAIL
+            verdict = world.verdict(cluster) if alive else Verdict.UNKNOWN
             before = old.get(probe.rollout, {}).get(probe.cluster)
             since = before.since if before and before.verdict is verdict else world.now
             check = "up" if alive and verdict is not Verdict.PASS else ""
@@ -69,6 +70,7 @@ class Operator:
         self._forget()
 
     def _forget(self):
+        self._continuity = Continuity(0)
         self._prober, self._probes, self._seen, self._requeue_at = (
             Prober(self.world),
             [],
@@ -128,13 +130,14 @@ class Operator:
     def _decide(self, fleet):
         now = self.world.now
         before = self._check_purity and deepcopy([run.status for run in fleet.queues[0].rollouts])
-        decision = decide(fleet, now)
+        watched = self._continuity.apply(fleet, now, 0)
+        decision = decide(watched, now)
         if before:
             same = (
                 before == [run.status for run in fleet.queues[0].rollouts] and fleet == self._view()
             )
             require(same, "decide changed its input")
-            require(decide(fleet, now) == decision, "decide gave two answers to one question")
+            require(decide(watched, now) == decision, "decide gave two answers to one question")
         require(
             decision.requeue_at is None or decision.requeue_at > now, "it asked to wake in the past"
         )
@@ -146,6 +149,7 @@ class Operator:
         saves = [(by_name[n], new) for n, new in decision.statuses.items()]
         saves = [(rollout, new) for rollout, new in saves if new != rollout.status]
         steps = len(saves) + len(decision.writes)
+        self._continuity.all_saved(decision)
         if self.crash and steps:
             (share, away), self.crash = self.crash, None
             steps = int(share * steps)

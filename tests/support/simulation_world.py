@@ -75,6 +75,7 @@ class Cluster:
     dead_unseen: bool = False
     """It has died, and only a full look would show it yet."""
     child: Child | None = None
+    down_since: float | None = None
 
     @property
     def number(self):
@@ -116,6 +117,8 @@ class World(Timeline):
     def move_to(self, time):
         super().move_to(time)
         for cluster in self.clusters.values():
+            down = cluster.connectivity is Connectivity.DOWN
+            cluster.down_since = (cluster.down_since or self.now) if down else None
             if cluster.child:
                 self._run_child(cluster, cluster.child)
 
@@ -171,6 +174,7 @@ class World(Timeline):
                 c.connectivity if contacted else Connectivity.UNKNOWN,
                 c.calendar,
                 "no answer",
+                c.down_since or 0,
             )
             for c in self.clusters.values()
             if c.present

@@ -738,6 +738,37 @@ spec:
                     format: date-time
                     description: When the last of them started.
                 description: "What has drifted, as the changes that would repair it."
+              lapses:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    reason:
+                      type: string
+                      enum:
+                      - Unhealthy
+                      - Drifted
+                      - Unknown
+                      description: "`Unhealthy`: it did not work. `Drifted`: something else was live. `Unknown`: not seen."
+                    message:
+                      type: string
+                      description: What was found.
+                    startTime:
+                      type: string
+                      format: date-time
+                      description: When it was found.
+                    lastGoodTime:
+                      type: string
+                      format: date-time
+                      description: "When all was last known to be well, if the lapse may have begun before it was found."
+                    endTime:
+                      type: string
+                      format: date-time
+                      description: "When its end was recorded, rounded up."
+                  required:
+                  - reason
+                  - startTime
+                description: The last few periods in which what had been Ready was not seen to be live and healthy.
               writtenOutputs:
                 type: object
                 properties:

@@ -497,7 +497,19 @@ spec:
                     checkedTime:
                       type: string
                       format: date-time
-                      description: Roughly when its checks were last seen to pass.
+                      description: Roughly when the soak was last seen to go well.
+                    soakHeldTime:
+                      type: string
+                      format: date-time
+                      description: "Since when the soak is not counted, because its clusters are not seen to run the change."
+                    uncountedSeconds:
+                      type: integer
+                      format: int64
+                      description: How long the soak was held or not watched before. It ends that much later.
+                    confirmationStartTime:
+                      type: string
+                      format: date-time
+                      description: "When the confirmation that follows the soak began. The stage's deadline applies to it."
                     forced:
                       type: boolean
                       description: "Whether the rollout left it because `spec.completedStages` named it. Unset until then."

@@ -212,6 +212,22 @@ class LeftBehind(Record):
     """What the destroy that was asked for waits for, or why it failed."""
 
 
+LapseReason = Literal["Unhealthy", "Drifted", "Unknown"]
+
+
+class Lapse(Record):
+    reason: LapseReason
+    """`Unhealthy`: it did not work. `Drifted`: something else was live. `Unknown`: not seen."""
+    message: str = ""
+    """What was found."""
+    start_time: Time
+    """When it was found."""
+    last_good_time: Time | None = None
+    """When all was last known to be well, if the lapse may have begun before it was found."""
+    end_time: Time | None = None
+    """When its end was recorded, rounded up."""
+
+
 class DeployableStatus(Status):
     phase: str = ""
     """Where it stands: `Waiting`, `Queued`, `Planning`, `AwaitingApproval`, `Running`, `Verifying`,
@@ -236,6 +252,8 @@ class DeployableStatus(Status):
     """The value of `sealane.dev/plan` that was last handled."""
     drift: DriftReport | None = None
     """What has drifted, as the changes that would repair it."""
+    lapses: list[Lapse] = []
+    """The last few periods in which what had been Ready was not seen to be live and healthy."""
     written_outputs: WrittenOutputs | None = None
     """Where the outputs have been written."""
     cancelled: Run | None = None

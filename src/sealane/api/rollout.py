@@ -143,7 +143,13 @@ class StageProgress(Record):
     end_time: Time | None = None
     """When the rollout left it, after the soak."""
     checked_time: Time | None = None
-    """Roughly when its checks were last seen to pass."""
+    """Roughly when the soak was last seen to go well."""
+    soak_held_time: Time | None = None
+    """Since when the soak is not counted, because its clusters are not seen to run the change."""
+    uncounted_seconds: int = 0
+    """How long the soak was held or not watched before. It ends that much later."""
+    confirmation_start_time: Time | None = None
+    """When the confirmation that follows the soak began. The stage's deadline applies to it."""
     forced: bool | None = None
     """Whether the rollout left it because `spec.completedStages` named it. Unset until then."""
     soak_breaks: int = 0

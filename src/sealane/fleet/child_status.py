@@ -1,6 +1,7 @@
 """Translates a child's Phase into what it means for the rollout that the child was given."""
 
 import contextlib
+import math
 from dataclasses import dataclass, replace
 
 from sealane.api.fleet_release import (
@@ -14,7 +15,7 @@ from sealane.api.plan import APPROVE
 from sealane.api.requests import is_requested
 from sealane.api.view import DEPENDENCY_REASONS, Phase, View, is_current, is_deleting
 from sealane.base.key import key_of
-from sealane.fleet.planner.model import ChildPhase, ClusterProgress
+from sealane.fleet.planner.model import ChildPhase, ClusterProgress, Lapse
 from sealane.fleet.planner.progress import seconds
 
 GRACE = 20.0
@@ -67,6 +68,7 @@ class ChildView:
             really_deploys=not (spec.get("preview") or only_renders),
             undoes=undoes,
             object=key_of(obj),
+            lapses=tuple(map(_lapse, status.get("lapses", ()))),
         )
 
     def at(self, now: float) -> ClusterProgress:
@@ -199,6 +201,12 @@ def _is_resyncing(view: View, phase: Phase) -> bool:
     was_ready = _ready_changed(view) > _time(runs[-1]["startTime"])
     running = "run" in view.status or phase in _RUN_PHASES
     return was_ready and (running or view.reason in DEPENDENCY_REASONS)
+
+
+def _lapse(stored: Json) -> Lapse:
+    found, end = _time(stored["startTime"]), _time(stored.get("endTime")) or math.inf
+    start = _time(stored.get("lastGoodTime")) or found
+    return Lapse(stored["reason"], start, found, end, stored.get("message", ""))
 
 
 def _ready_changed(view: View) -> float:

@@ -91,9 +91,15 @@ class Checker:
             why = f"the query gives more than {_CAP}; aggregate it, as with max()"
             return Measurement(None, why)
         try:
-            return _compare(_samples(orjson.loads(body)["data"]), check)
+            answer = orjson.loads(body)
+            result = _compare(_samples(answer["data"]), check)
         except (ValueError, LookupError, TypeError):
             return Measurement(None, f"{server} gave no numbers; check the URL and the query")
+        # With series missing, a sum or a ratio can be wrong in either direction. Prometheus 2 also
+        # sends mere advice on the query as a warning, which later versions put under `infos`.
+        if not all(str(each).startswith("PromQL info:") for each in answer.get("warnings") or ()):
+            return Measurement(None, f"{server} warns that its answer may be partial; see its log")
+        return result
 
     async def _object(self, reader: Reader, check: ObjectCheck, cluster: str) -> Measurement:
         _validate_object_check(check)

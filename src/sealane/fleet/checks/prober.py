@@ -5,7 +5,7 @@ A confirmation tests the cluster's API server, refreshes the child's status and 
 
 import asyncio
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from pydantic import ValidationError
@@ -55,6 +55,8 @@ class _Probe:
     """Why the last confirmation could not reach the cluster."""
     confirmed: float = -1
     result: CheckResult | None = None
+    unsaved: CheckResult | None = None
+    """The worst result that no saved decision has seen. A later pass must not hide it."""
 
     @property
     def needs_confirmation(self) -> bool:
@@ -63,16 +65,22 @@ class _Probe:
 
     def verdict(self) -> tuple[Verdict, str, str]:
         """Return the verdict, its message, and the check responsible."""
-        if self.error:
-            return Verdict.FAIL, self.error, ""
         bad = [(c, m) for c in self.spec.checks if not (m := self.measurements[c.name]).passed]
-        for check, last in bad:
-            if last.passed is False and self.failures[check.name] >= check.failure_threshold:
+        failed = [(check, last) for check, last in bad if last.passed is False]
+        for check, last in failed:
+            if self.failures[check.name] >= check.failure_threshold:
                 return Verdict.FAIL, f"check {check.name} failed: {last.message}", check.name
+        for check, last in failed:
+            return Verdict.NO_PASS, f"check {check.name} did not pass: {last.message}", check.name
+        if self.error:
+            return Verdict.UNKNOWN, self.error, ""
         for check, last in bad:
-            how = "has no data" if last.passed is None else "did not pass"
-            return Verdict.NO_PASS, f"check {check.name} {how}: {last.message}", check.name
+            return Verdict.UNKNOWN, f"check {check.name} has no data: {last.message}", check.name
         return Verdict.PASS, "", ""
+
+
+def _rank(result: CheckResult | None) -> int:
+    return list(Verdict).index(result.verdict) if result else 0
 
 
 class Prober:
@@ -90,17 +98,34 @@ class Prober:
     def check_results(self) -> dict[str, dict[str, CheckResult]]:
         found: dict[str, dict[str, CheckResult]] = {}
         for (rollout, cluster), probe in self._probes.items():
-            if probe.result:
-                found.setdefault(rollout, {})[cluster] = probe.result
+            if result := probe.unsaved or probe.result:
+                found.setdefault(rollout, {})[cluster] = result
         return found
 
+    def mark_saved(self, results: Mapping[str, Mapping[str, CheckResult]]) -> None:
+        """Drop the evidence among `results`, now that what was decided from it is saved."""
+        for (rollout, cluster), probe in self._probes.items():
+            if probe.unsaved and probe.unsaved is results.get(rollout, {}).get(cluster):
+                if probe.result and probe.result.verdict is not probe.unsaved.verdict:
+                    probe.unsaved = probe.result if _rank(probe.result) else None
+                    self._mgr.queues.enqueue(self._sequence)
+                else:
+                    probe.unsaved = None
+
+    def stop(self) -> None:
+        for key in list(self._probes):
+            self._drop(key)
+
+    def _drop(self, key: tuple[str, str]) -> None:
+        if task := self._probes.pop(key).task:
+            task.cancel()
+
     def keep_only(self, specs: Iterable[ProbeSpec]) -> None:
-        """Start these probes, and stop all others."""
+        """Start these probes, and stop all others that have no evidence left to save."""
         wanted = {(spec.rollout, spec.cluster.name): spec for spec in specs}
         for key, old in list(self._probes.items()):
-            if old.task and (key not in wanted or wanted[key].checks != old.spec.checks):
-                old.task.cancel()
-                del self._probes[key]
+            if wanted[key].checks != old.spec.checks if key in wanted else not old.unsaved:
+                self._drop(key)
         for key, spec in wanted.items():
             if (probe := self._probes.get(key)) is None:
                 probe = self._probes[key] = _Probe(spec)
@@ -154,6 +179,8 @@ class Prober:
         (verdict, message, name), last = probe.verdict(), probe.result
         since = last.since if last and last.verdict is verdict else began
         probe.result = CheckResult(verdict, reader.redact(message), since, probe.confirmed, name)
+        if (not last or last.verdict is not verdict) and _rank(probe.result) > _rank(probe.unsaved):
+            probe.unsaved = probe.result
         if not last or (last.verdict, last.confirmed) != (verdict, probe.confirmed):
             self._mgr.queues.enqueue(self._sequence)
 

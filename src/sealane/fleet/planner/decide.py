@@ -145,5 +145,6 @@ def _record_wait(scheduler: Scheduler, rollout: PlannedRollout, index: int, wait
     status.state, status.waiting_for = "PAUSED" if paused else "RUNNING", wait
     needs_subject = wait.cluster and wait.reason not in ("EarlierStage", "Confirmation")
     prefix = f"stage {stage.name} waits for " if needs_subject else ""
-    until = f" ({'deadline' if wait.reason == 'Cluster' else 'until'} {wait.until})"
+    is_deadline = wait.reason in ("Cluster", "Confirmation")
+    until = f" ({'deadline' if is_deadline else 'until'} {wait.until})"
     status.message = prefix + wait.message + (until if wait.until else "")

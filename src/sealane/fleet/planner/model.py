@@ -4,8 +4,9 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import Literal
+from typing import Literal, NamedTuple
 
+from sealane.api.deployable import LapseReason
 from sealane.api.rollout import RolloutSpec, RolloutStatus
 from sealane.base.key import Key
 from sealane.fleet.maintenance.calendar import ALWAYS, Calendar, Change
@@ -43,6 +44,8 @@ class Member:
     calendar: Calendar = ALWAYS
     error: str = ""
     """Why the cluster is unreachable."""
+    since: float = 0
+    """When it was found to be unreachable."""
 
 
 class ChildPhase(Enum):
@@ -59,6 +62,17 @@ class ChildPhase(Enum):
 
 
 HEALTHY = (ChildPhase.READY, ChildPhase.RERUNNING)
+
+
+class Lapse(NamedTuple):
+    """An entry of a child's `status.lapses`."""
+
+    reason: LapseReason
+    start: float
+    """The earliest time at which it may have begun."""
+    found: float
+    end: float = math.inf
+    message: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,12 +96,19 @@ class ClusterProgress:
     """The number of the rollout that the last write rolled back."""
     object: Key | None = None
     """The object that `message` describes."""
+    unknown: bool = False
+    """It is not healthy only because of an outage elsewhere, which says nothing of the change."""
+    lapses: tuple[Lapse, ...] = ()
 
 
 class Verdict(Enum):
+    """From best to worst."""
+
     PASS = "pass"
+    UNKNOWN = "unknown"
+    """A check has no data, or the confirmation could not reach the cluster."""
     NO_PASS = "no pass"
-    """A check has no data, or has failed fewer times than its threshold."""
+    """A check has failed, fewer times than its threshold."""
     FAIL = "fail"
 
 
@@ -134,6 +155,8 @@ class PlannedRollout:
     """Replaces the queue's `progress` in an upgrade, where versions count and numbers do not."""
     change: Callable[[str], Change] = lambda cluster: "RELEASE"
     """The type of change, which decides the maintenance exclusions that apply."""
+    watched: bool = True
+    """This operator saved its stage's `checkedTime`, and has not lost the hub since."""
 
     @property
     def number(self) -> int:
@@ -170,8 +193,10 @@ class SequenceSnapshot:
     claimed: Mapping[str, bool] = field(default_factory=dict)
     """The clusters that other sequences are writing to. True if the write is an upgrade."""
     started_at: float = -math.inf
-    """When this operator began to reconcile the sequence. Older status may be stale."""
+    """Since when this operator has had the hub without a break. Older status may be stale."""
     namespace: str = ""
+    forecast: bool = False
+    """The time is virtual, so soaks need not record that they are watched."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -18,6 +18,9 @@ from sealane.fleet.planner.model import (
 )
 from sealane.fleet.planner.progress import has_passed, is_active, is_urgent, is_viable
 
+_RESTART_GRACE = 60.0
+"""How long children have to refresh their status after a restart, before a deadline can pass."""
+
 
 class Scheduler:
     def __init__(
@@ -56,6 +59,12 @@ class Scheduler:
     def deadline(self, stage: int) -> float:
         limit = self.fleet.stages[stage].deadline
         return self.queue.deadline if limit is None else limit
+
+    def with_grace(self, stage: int, since: float) -> float:
+        """Move a deadline's start so that it does not pass just after the operator returns."""
+        started = self.fleet.started_at
+        earliest = started + _RESTART_GRACE - self.deadline(stage)
+        return max(since, earliest) if since < started else since
 
     def is_overdue(self, stage: int, since: float) -> bool:
         """Whether the stage's deadline has passed. If not, requeue for when it will."""

@@ -1,24 +1,23 @@
 """Moves one rollout through the stage that it occupies: start, write, soak, confirm, leave."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 
-from sealane.api.model import ObjectRef
 from sealane.api.rollout import ClusterFailure, StageState, Wait
+from sealane.base.duration import format_duration
 from sealane.base.key import Key
 from sealane.base.redaction import shorten
-from sealane.base.text import first_problem
-from sealane.fleet.planner.model import ChildPhase, ClusterProgress, PlannedRollout, Probe, Verdict
-from sealane.fleet.planner.progress import CLOCK_SLACK, seconds, stamp
+from sealane.fleet.planner.causes import Cause, Causes, describe, wait_for
+from sealane.fleet.planner.model import ChildPhase, PlannedRollout, Probe, Verdict
+from sealane.fleet.planner.progress import seconds, stamp
 from sealane.fleet.planner.scheduler import Scheduler
-from sealane.fleet.planner.stage_counts import Cause, StageCounts
+from sealane.fleet.planner.soak import Soak
+from sealane.fleet.planner.stage_counts import StageCounts
 
 FAILURES_SHOWN = 10
 _MAX_CONFIRMATION_AGE = 60.0
-_RECORD_CHECKS_EVERY, _MAX_CHECK_GAP = 60.0, 240.0
-
-Causes = Mapping[str, Cause]
+_PREEMPT_HOLD_AFTER = 300.0
+"""A short outage must not cost a soak its place, and a fix must not wait behind a long one."""
 
 
 class Passed:
@@ -49,7 +48,7 @@ class StageEvaluator:
         self._scheduler, self._rollout, self._index = scheduler, rollout, index
         self._rules, self._stage = scheduler.fleet.stages[index], rollout.status.stages[index]
         self._now, self._paused = scheduler.now, scheduler.is_paused(rollout)
-        self._soak = 0 if rollout.spec.skip_soak else self._rules.soak
+        self._soak = Soak(scheduler, rollout, index)
 
     def evaluate(self) -> StageResult:
         rollout, stage, name = self._rollout, self._stage, self._rules.name
@@ -58,7 +57,7 @@ class StageEvaluator:
         if name in rollout.spec.completed_stages:
             return self._leave("COMPLETED", "completed by a user", forced=True)
         if not counts.total:
-            self._restart_soak("its clusters have left")
+            self._soak.restart("its clusters have left")
             return self._skip_or_wait("it has no cluster to change")
         unapproved = self._rules.require_approval and name not in rollout.spec.approved_stages
         if unapproved and not stage.start_time:
@@ -69,7 +68,12 @@ class StageEvaluator:
             return _failed(f"stage {name}", counts.failed)
         if not stage.start_time and (not_started := self._start(counts)):
             return not_started
-        if counts.due and not self._paused:
+        # The change may be what took clusters away, so it goes no further until they are back.
+        if (
+            counts.due
+            and not self._paused
+            and len(counts.failed) + len(counts.away) <= counts.budget
+        ):
             busy = [*counts.unchecked, *counts.in_progress]
             stage.running += self._scheduler.assign(rollout, self._index, counts.due, busy)
         result = self._soak_or_wait(counts)
@@ -91,7 +95,7 @@ class StageEvaluator:
         scheduler, rollout = self._scheduler, self._rollout
         if self._paused:
             return Pending(Wait(reason="Paused", message=""))
-        if counts.blocked and not (counts.due or counts.ready or counts.in_progress):
+        if counts.blocked and not (counts.due or counts.ready or counts.in_progress or counts.away):
             return self._wait_for_clusters(counts)
         progress_of = rollout.progress or scheduler.queue.progress.get
         for index, earlier in enumerate(rollout.status.stages[: self._index]):
@@ -108,108 +112,103 @@ class StageEvaluator:
             }
             if len(failed) > recount.budget:
                 return _failed(f"stage {earlier.name}, after its soak", failed)
-            degraded = {name: e.cause for name, e in recount.in_progress.items() if e.deadline}
+            degraded = {name: e for name, e in recount.in_progress.items() if e.deadline}
             if len(failed) + len(degraded) > recount.budget:
                 prefix = f"stage {earlier.name} is no longer healthy: "
-                return Pending(_wait("EarlierStage", degraded, prefix), always_preemptible=True)
+                wait = wait_for("EarlierStage", {n: e.cause for n, e in degraded.items()}, prefix)
+                known = any(each.unknown_since is None for each in degraded.values())
+                return Pending(wait, always_preemptible=known)
         self._stage.start_time = stamp(self._now)
         return None
 
     def _soak_or_wait(self, counts: StageCounts) -> StageResult:
-        stage = self._stage
-        if stage.soak_start_time and (why := self._why_soak_broke(counts, stage.soak_start_time)):
-            self._restart_soak(why)
+        stage, soak = self._stage, self._soak
+        soak.update(counts)
         if not stage.soak_start_time:
             if counts.due or counts.blocked or counts.in_progress or counts.unchecked:
                 return self._wait_for_clusters(counts)
             if not any(progress.really_deploys for progress in counts.done.values()):
                 how = " and stayed healthy" if counts.failed else ""
                 return self._skip_or_wait(f"no cluster in it ran the change{how}")
-            # Status keeps whole seconds, and rounding down would cut the soak short.
-            stage.soak_start_time = stamp(math.ceil(self._now) if self._soak else self._now)
-            stage.checked_time = stage.soak_start_time
-        self._record_checked_time(counts)
-        if self._now < (end := self._soak_end()):
-            self._scheduler.decision.requeue_by(end)
-            message = f"stage {stage.name} is soaking"
-            return Pending(Wait(reason="Soak", message=message, until=stamp(math.ceil(end))))
+            soak.start()
+        if stage.soak_held_time:
+            return self._wait_in_hold(counts, seconds(stage.soak_held_time))
+        if self._now < soak.end:
+            self._scheduler.decision.requeue_by(soak.end)
+            stage.confirmation_start_time, until = None, stamp(math.ceil(soak.end))
+            return Pending(
+                Wait(reason="Soak", message=f"stage {stage.name} is soaking", until=until)
+            )
         if counts.due or counts.in_progress:
+            stage.confirmation_start_time = None
             return self._wait_for_clusters(counts)
-        if not self._paused and self._is_confirmed(counts):
-            return self._leave("COMPLETED", "")
+        return self._confirm(counts)
+
+    def _wait_in_hold(self, counts: StageCounts, since: float) -> Pending:
+        held = [counts.in_progress[name] for name in self._soak.held_by.keys() & counts.in_progress]
+        until = min((each.deadline for each in held if each.deadline is not None), default=None)
+        wait = wait_for("Cluster", self._soak.held_by, until=until)
+        wait.needs_person = bool(held) and all(each.drifted for each in held)
+        found = min((each.unknown_since or since for each in held), default=math.inf)
+        if self._now < (preempt_at := found + _PREEMPT_HOLD_AFTER) < math.inf:
+            self._scheduler.decision.requeue_by(preempt_at)
+        return Pending(wait, preemptible=wait.needs_person or self._now >= preempt_at)
+
+    def _confirm(self, counts: StageCounts) -> StageResult:
+        """Leave once every cluster has been seen healthy, bypassing caches, since the soak."""
+        stage, scheduler = self._stage, self._scheduler
         message = f"confirming the health of stage {stage.name}"
-        if rerunning := {
-            name: Cause(progress.message, progress.object)
-            for name, progress in counts.done.items()
-            if progress.phase is not ChildPhase.READY
-        }:
-            return Pending(_wait("Confirmation", rerunning, f"{message}, which waits for "))
-        return Pending(Wait(reason="Confirmation", message=message))
+        if self._paused:
+            stage.confirmation_start_time = None
+            return Pending(Wait(reason="Confirmation", message=message))
+        if not (waiting := self._unconfirmed(counts, self._confirm_after() or 0)):
+            return self._leave("COMPLETED", "")
+        stage.confirmation_start_time = stage.confirmation_start_time or stamp(self._now)
+        since = scheduler.with_grace(self._index, seconds(stage.confirmation_start_time))
+        if scheduler.is_overdue(self._index, since):
+            return self._end_confirmation(counts)
+        busy = {n: waiting[n] for n, e in counts.done.items() if e.phase is not ChildPhase.READY}
+        until = since + scheduler.deadline(self._index)
+        if busy:
+            return Pending(wait_for("Confirmation", busy, f"{message}, which waits for ", until))
+        return Pending(Wait(reason="Confirmation", message=message, until=stamp(math.ceil(until))))
 
-    def _restart_soak(self, why: str) -> None:
-        stage = self._stage
-        if stage.soak_start_time:
-            stage.soak_start_time = stage.checked_time = None
-            stage.message = shorten(f"the soak was broken: {why}", 400)
-            stage.soak_breaks += 1
+    def _unconfirmed(self, counts: StageCounts, after: float) -> dict[str, Cause]:
+        results = self._rollout.check_results
+        found = dict.fromkeys(counts.unchecked, Cause("its checks have not answered yet"))
+        for name, each in counts.done.items():
+            if each.phase is not ChildPhase.READY:
+                found[name] = Cause(each.message, each.object)
+            elif name not in results or results[name].confirmed < after:
+                found[name] = Cause("its live state could not be read", each.object)
+        return found
 
-    def _soak_end(self) -> float:
-        began = self._stage.soak_start_time
-        return seconds(began) + self._soak if began else math.inf
-
-    def _why_soak_broke(self, counts: StageCounts, start_time: str) -> str:
-        """Clusters written after the soak began neither break it nor keep it going."""
-        began = seconds(start_time)
-        if began > self._now + CLOCK_SLACK:
-            return "the clock was set back"
-
-        def is_soaking(progress: ClusterProgress) -> bool:
-            # A write that lies in the future was made before the clock was set back.
-            return not began < int(progress.written) <= self._now
-
-        degraded = {n: e.cause for n, e in counts.in_progress.items() if is_soaking(e.progress)}
-        if len(degraded) + len(counts.failed) > counts.budget:
-            return _describe(degraded)
-        healthy = (*counts.done.values(), *counts.unchecked.values())
-        if not any(progress.really_deploys and is_soaking(progress) for progress in healthy):
-            return _describe(degraded | counts.failed) or "the clusters that were soaking have left"
-        interval, checked = self._rules.check_interval, self._stage.checked_time
-        if interval is not None and checked:
-            allowed = max(_RECORD_CHECKS_EVERY, interval) + max(_MAX_CHECK_GAP, 2 * interval)
-            if self._now - seconds(checked) > allowed:
-                return f"its checks did not run after {checked}"
-        return ""
-
-    def _record_checked_time(self, counts: StageCounts) -> None:
-        """Refresh `checkedTime`, so that a long operator outage does not count as a good soak."""
-        interval, stage = self._rules.check_interval, self._stage
-        if interval is None:
-            stage.checked_time = None
-            return
-        every = max(_RECORD_CHECKS_EVERY, interval)
-        due = seconds(stage.checked_time) + every if stage.checked_time else self._now
-        if due > self._now:
-            self._scheduler.decision.requeue_by(due)
-        elif counts.done:
-            stage.checked_time = stamp(self._now)
-            self._scheduler.decision.requeue_by(self._now + every)
+    def _end_confirmation(self, counts: StageCounts) -> StageResult:
+        """Count as failed the clusters that the deadline finds unconfirmed."""
+        limit = format_duration(self._scheduler.deadline(self._index))
+        counts.failed |= {
+            name: cause._replace(
+                message=f"not confirmed within the deadline of {limit}: {cause.message}"
+            )
+            for name, cause in self._unconfirmed(counts, self._soak.end).items()
+        }
+        counts.done = {name: e for name, e in counts.done.items() if name not in counts.failed}
+        counts.unchecked = {}
+        self._record_counts(counts)
+        tested = any(each.really_deploys for each in counts.done.values())
+        if len(counts.failed) > counts.budget or not tested:
+            return _failed(f"stage {self._rules.name}", counts.failed)
+        return self._leave("COMPLETED", "")
 
     def _confirm_after(self) -> float | None:
         """Return the earliest start of a confirmation that counts. None until the soak ends."""
-        end = self._soak_end()
+        end, start = self._soak.end, self._stage.confirmation_start_time
         if self._now < end or self._paused:
             return None
-        return max(end, self._now - _MAX_CONFIRMATION_AGE - 2 * (self._rules.check_interval or 0))
-
-    def _is_confirmed(self, counts: StageCounts) -> bool:
-        """Whether every cluster has been seen healthy, bypassing caches, since the soak ended."""
-        after, results = self._confirm_after(), self._rollout.check_results
-        if counts.unchecked or after is None:
-            return False
-        return all(
-            each.phase is ChildPhase.READY and name in results and results[name].confirmed >= after
-            for name, each in counts.done.items()
-        )
+        # The allowed age grows, or confirmations that are slow would never all be fresh together.
+        taken = self._now - seconds(start) if start else 0
+        age = max(_MAX_CONFIRMATION_AGE + 2 * (self._rules.check_interval or 0), taken / 2)
+        return max(end, self._now - age)
 
     def _request_probes(self, counts: StageCounts) -> None:
         if self._stage.end_time:
@@ -217,8 +216,8 @@ class StageEvaluator:
         confirm_after, has_checks = self._confirm_after(), self._rules.check_interval is not None
         for cluster in counts.ready:
             after, result = confirm_after, self._rollout.check_results.get(cluster)
-            # Keep probing after a failed confirmation, or its result would go with the broken soak.
-            if after is None and not has_checks and result and result.verdict is not Verdict.PASS:
+            # Repeat a failed confirmation, or its result would go when it holds the soak.
+            if after is None and result and result.verdict is not Verdict.PASS and not result.check:
                 after = result.since
             if has_checks or after is not None:
                 self._scheduler.decision.probes.append(Probe(self._rollout.name, cluster, after))
@@ -229,20 +228,23 @@ class StageEvaluator:
         if running or counts.unchecked or counts.due:
             causes = {name: each.cause for name, each in counts.in_progress.items()}
             causes |= dict.fromkeys(counts.unchecked, Cause("its checks have not answered yet"))
+            away = {name: blocked[name] for name in counts.away if name in blocked}
+            causes |= {name: Cause(each.message, each.object) for name, each in away.items()}
             causes = causes or dict.fromkeys((each.name for each in counts.due), Cause("starting"))
-            until = min((e.deadline for e in running if e.deadline is not None), default=None)
-            wait = _wait("Cluster", causes, until=until)
+            deadlines = [*(e.deadline for e in running), *(e.until for e in away.values())]
+            wait = wait_for("Cluster", causes, until=min(filter(None, deadlines), default=None))
             wait.needs_person = bool(running) and all(
-                each.progress.suspended or each.progress.needs_user for each in running
+                each.progress.suspended or each.progress.needs_user or each.drifted
+                for each in running
             )
-            return Pending(wait, preemptible=broken)
+            return Pending(wait, preemptible=broken or any(each.drifted for each in running))
         first = blocked[min(blocked, key=lambda name: (blocked[name].until or math.inf, name))]
         causes = {
             name: Cause(each.message, each.object)
             for name, each in blocked.items()
             if (each.reason, each.until) == (first.reason, first.until)
         }
-        wait = _wait(first.reason, causes, until=first.until)
+        wait = wait_for(first.reason, causes, until=first.until)
         wait.needs_person = first.needs_user
         return Pending(wait, broken or any(each.permanent for each in blocked.values()))
 
@@ -264,24 +266,6 @@ class StageEvaluator:
         return Passed()
 
 
-def _wait(reason: str, causes: Causes, prefix: str = "", until: float | None = None) -> Wait:
-    first = min(causes)
-    return Wait(
-        reason=reason,
-        message=prefix + _describe(causes),
-        until=None if until is None else stamp(math.ceil(until)),
-        cluster=first,
-        object=ObjectRef.of(causes[first].object),
-        check=causes[first].check,
-    )
-
-
 def _failed(where: str, causes: Causes) -> Failed:
     first = min(causes)
-    return Failed(f"{where}: {_describe(causes)}", first, causes[first].object)
-
-
-def _describe(causes: Causes) -> str:
-    """Keep the text short, since status repeats it in several places."""
-    messages = {cluster: cause.message for cluster, cause in causes.items()}
-    return shorten(first_problem(messages).removesuffix(": "), 700)
+    return Failed(f"{where}: {describe(causes)}", first, causes[first].object)

@@ -11,7 +11,6 @@ from sealane.api.rollout_sequence import ClusterSelector, RolloutSequenceSpec
 from sealane.api.view import View, is_deleting
 from sealane.base.errors import TerminalError
 from sealane.base.text import some
-from sealane.fleet.child_status import GRACE
 from sealane.fleet.maintenance.calendar import Calendar, calendar_of
 from sealane.fleet.planner.model import Connectivity, Member
 from sealane.fleet.planner.progress import seconds
@@ -34,8 +33,6 @@ class ClusterView:
         except TerminalError as error:
             self.calendar, self.problem = Calendar(error=error.message), error.message
         self.connectivity = _connectivity(obj)
-        self.down_from = _down_from(obj) if self.connectivity is Connectivity.DOWN else 0
-        """Until this time, the outage does not count against a release."""
         self._matches: dict[ClusterMatcher, bool] = {}
         self._members: dict[int, Member] = {}
 
@@ -46,8 +43,14 @@ class ClusterView:
 
     def member(self, stage: int) -> Member:
         if stage not in self._members:
-            error = "" if self.connectivity is Connectivity.UP else View(self.obj).message
-            self._members[stage] = Member(self.name, stage, self.connectivity, self.calendar, error)
+            error, since = "", 0.0
+            if self.connectivity is not Connectivity.UP:
+                view = View(self.obj)
+                error, ready = view.message, view.condition("Ready")
+                since = seconds(ready["lastTransitionTime"]) if ready else 0
+            self._members[stage] = Member(
+                self.name, stage, self.connectivity, self.calendar, error, since
+            )
         return self._members[stage]
 
 
@@ -58,13 +61,6 @@ def _connectivity(obj: Json) -> Connectivity:
     if not status.get("conditions"):
         return Connectivity.UNKNOWN
     return Connectivity.DOWN if status.get("identity") else Connectivity.PROVISIONING
-
-
-def _down_from(obj: Json) -> float:
-    """Allow a grace period for a kubeconfig that is missing or refused while it is rotated."""
-    ready = View(obj).condition("Ready") or {}
-    rotating = ready.get("reason") in ("ReferenceNotFound", "Unauthorized")
-    return seconds(ready["lastTransitionTime"]) + GRACE if rotating else 0
 
 
 Placed = tuple[ClusterView, int]

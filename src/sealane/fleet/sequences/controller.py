@@ -109,7 +109,7 @@ class SequenceController:
 
     def _stop(self, key: Key) -> None:
         if reconciler := self.reconcilers.pop(key, None):
-            reconciler.prober.keep_only([])
+            reconciler.prober.stop()
 
     async def _sync_labels(self, ctx: SequenceContext, own: dict[str, str]) -> list[Problem]:
         """Put `spec.labels` on the object, and remove the labels that have left it."""

@@ -115,13 +115,7 @@ def _queue(
 ) -> RolloutQueue:
     spec, upgrading, default = index.release(release), observed.upgrading, RolloutQueue.deadline
     placed = observed.assignment.narrowed(spec.cluster_selector)
-    members = [
-        view.member(stage)
-        if now >= view.down_from
-        else replace(view.member(stage), connectivity=Connectivity.UNKNOWN)
-        for view, stage in placed
-    ]
-    observed.expiries += [view.down_from for view, _ in placed if view.down_from > now]
+    members = [view.member(stage) for view, stage in placed]
     by_stage = [default if s.deadline is None else s.deadline for s in observed.fleet.stages]
     deadlines = {member.name: by_stage[member.stage] for member in members}
     progress = {}

@@ -13,10 +13,11 @@ from sealane.fleet.checks.prober import Prober, ProbeSpec
 from sealane.fleet.deps import LARGE_FLEET, FleetDeps, throttle
 from sealane.fleet.index import RolloutView, queue_of
 from sealane.fleet.planner.decide import decide
-from sealane.fleet.planner.model import ChildPhase, Decision, PlannedRollout, SequenceSnapshot
-from sealane.fleet.planner.progress import CLOCK_SLACK, occupied_stage, seconds, stamp
+from sealane.fleet.planner.model import ChildPhase, Decision
+from sealane.fleet.planner.progress import seconds
 from sealane.fleet.sequences.child_writer import RETRY, ChildWriter
-from sealane.fleet.sequences.observe import Observation, observe
+from sealane.fleet.sequences.continuity import Continuity
+from sealane.fleet.sequences.observe import CheckResults, Observation, observe
 from sealane.fleet.upgrades.skew_policy import Upgrades
 from sealane.fleet.upgrades.upgrader import Upgrader
 from sealane.runtime.reader import Reader
@@ -38,8 +39,7 @@ class RolloutReconciler:
         self._deps, self._mgr, self._index, self._key = deps, deps.mgr, deps.index, key
         self._writer = ChildWriter(deps, key.namespace)
         self.prober, self.upgrader = Prober(deps, key), Upgrader(deps, key)
-        self._clock_jumps, self._saved_at = _ClockJumps(), 0.0
-        self._started_at = self._mgr.clock.monotonic()
+        self._continuity, self._saved_at = Continuity(self._mgr.clock.monotonic()), 0.0
 
     @property
     def busy(self) -> bool:
@@ -53,24 +53,23 @@ class RolloutReconciler:
         `began` is `time.perf_counter()` at the start of the sequence's reconcile.
         """
         index, clock, writer = self._index, self._mgr.clock, self._writer
-        restore_errors = {
-            key_of(release).name: await writer.revert_edits(release)
-            for release in index.releases(sequence)
-            if not is_deleting(release)
-        }
+        with self._continuity.needing_hub():
+            restore_errors = {
+                key_of(release).name: await writer.revert_edits(release)
+                for release in index.releases(sequence)
+                if not is_deleting(release)
+            }
         now = clock.now().timestamp()
         offset = now - clock.monotonic()
         upgrades = upgrades and self.upgrader.refresh(sequence, upgrades, now)
         results, write_errors = self.prober.check_results(), writer.write_errors()
         observed = observe(index, sequence, now, results, write_errors, upgrades, restore_errors)
         claimed = self._deps.claimed_clusters(self._key.namespace)
-        fleet = self._clock_jumps.correct(observed.fleet, offset)
-        fleet = replace(fleet, claimed=claimed, started_at=self._started_at + offset)
-        decision = decide(fleet, now)
-        self._clock_jumps.remember(observed.fleet, decision, offset)
-        self.prober.keep_only(self._probes(observed, decision))
+        fleet = self._continuity.apply(observed.fleet, now, offset)
+        decision = decide(replace(fleet, claimed=claimed), now)
+        self._continuity.decided(observed.fleet, decision, offset)
         took = time.perf_counter() - began
-        await self._execute(reader, observed, decision, upgrades)
+        await self._execute(reader, observed, decision, upgrades, results)
         if not _is_promoting(decision, now):
             await throttle(took, len(observed.assignment.placed))
         for moment in filter(None, (decision.requeue_at, min(observed.expiries, default=None))):
@@ -81,7 +80,12 @@ class RolloutReconciler:
             reader.requeue_after(_POLL_CLAIMS_EVERY)  # A failed write causes no watch event.
 
     async def _execute(
-        self, reader: Reader, observed: Observation, decision: Decision, upgrades: Upgrades | None
+        self,
+        reader: Reader,
+        observed: Observation,
+        decision: Decision,
+        upgrades: Upgrades | None,
+        results: CheckResults,
     ) -> None:
         upgrade_queues = {queue.name for queue in observed.fleet.queues if queue.upgrades}
         versions = [write for write in decision.writes if write.queue in upgrade_queues]
@@ -90,7 +94,11 @@ class RolloutReconciler:
         # There must be no await between the decision and this claim.
         self._deps.claims[self._key] = clusters
         try:
-            await self._save(reader, observed, decision)
+            with self._continuity.needing_hub():
+                await self._save(reader, observed, decision)
+            self._continuity.all_saved(decision)
+            self.prober.mark_saved(results)
+            self.prober.keep_only(self._probes(observed, decision))
             if upgrades:
                 await self.upgrader.write(versions, upgrades, observed.assignment)
             await self._writer.write(children, observed.rollouts)
@@ -111,6 +119,7 @@ class RolloutReconciler:
                 reader.requeue_after(_SAVE_COUNTS_EVERY)
                 continue
             await reporter.save(rollout, status)
+            self._continuity.saved(name, status)
             self._saved_at = now
         for rollout, why in observed.stopped:
             release = Key("FleetRelease", self._key.namespace, queue_of(rollout.obj))
@@ -139,47 +148,6 @@ class RolloutReconciler:
                 yield key_of(obj)
 
 
-class _ClockJumps:
-    """Keeps a soak at its full length when the wall clock jumps ahead, as after a machine sleeps.
-
-    `offset` is the wall clock minus the monotonic clock. A soak is identified by its saved start
-    time, so a correction is repeated until it is saved.
-    """
-
-    def __init__(self) -> None:
-        self._offsets: dict[tuple[str, str], float] = {}
-
-    def correct(self, fleet: SequenceSnapshot, offset: float) -> SequenceSnapshot:
-        """Move each soak's start forward by as much as the clock has jumped since it began."""
-        queues = [
-            replace(queue, rollouts=[self._correct(each, offset) for each in queue.rollouts])
-            for queue in fleet.queues
-        ]
-        return replace(fleet, queues=queues)
-
-    def remember(self, fleet: SequenceSnapshot, decision: Decision, offset: float) -> None:
-        saved = [(each.name, each.status) for queue in fleet.queues for each in queue.rollouts]
-        soaks = [(name, _soak_start(s)) for name, s in (*saved, *decision.statuses.items())]
-        self._offsets = {soak: self._offsets.get(soak, offset) for soak in soaks if soak[1]}
-
-    def _correct(self, rollout: PlannedRollout, offset: float) -> PlannedRollout:
-        jump = offset - self._offsets.get((rollout.name, _soak_start(rollout.status)), offset)
-        if jump < CLOCK_SLACK:
-            return rollout
-        status = rollout.status.model_copy(deep=True)
-        stage = occupied_stage(status)
-        assert stage
-        stage.soak_start_time, stage.checked_time = (
-            time and stamp(seconds(time) + jump + 1)  # `stamp` rounds down.
-            for time in (stage.soak_start_time, stage.checked_time)
-        )
-        return replace(rollout, status=status)
-
-
-def _soak_start(status: RolloutStatus) -> str:
-    return (stage.soak_start_time or "") if (stage := occupied_stage(status)) else ""
-
-
 def _is_promoting(decision: Decision, now: float) -> bool:
     """Whether a soak is ending, so that throttling would delay the next stage.
 
@@ -194,8 +162,11 @@ def _has_just_soaked(old: RolloutStatus, new: RolloutStatus, now: float) -> bool
     waited, waits = old.waiting_for, new.waiting_for
     if not (waited and waits and (waited.reason, waits.reason) == ("Soak", "Confirmation")):
         return False
-    same = [stage.dump() for stage in old.stages] == [stage.dump() for stage in new.stages]
-    return same and now < seconds(waited.until or "") + _SAVE_COUNTS_EVERY
+    before, after = (
+        [stage.model_dump(exclude={"confirmation_start_time"}) for stage in each.stages]
+        for each in (old, new)
+    )
+    return before == after and now < seconds(waited.until or "") + _SAVE_COUNTS_EVERY
 
 
 def _planned(status: RolloutStatus) -> Json:

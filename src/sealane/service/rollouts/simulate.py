@@ -208,7 +208,7 @@ def _awaits_approval(status: RolloutStatus) -> bool:
 def _optimistic(fleet: SequenceSnapshot) -> SequenceSnapshot:
     """Assume health. Drop checks and batching, which would cost decisions and change no time."""
     stages = [replace(each, check_interval=None, max_concurrency="100%") for each in fleet.stages]
-    queues = []
+    fleet, queues = replace(fleet, forecast=True), []
     for queue in fleet.queues:
         members = [
             replace(each, connectivity=Connectivity.UP)

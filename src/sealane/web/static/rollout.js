@@ -96,7 +96,12 @@ function clusters(s) {
 function soak(s, rules) {
   if (!rules.soak) return null;
   if (!s.soakStartTime || s.endTime) return entry("Soak", p.duration(rules.soak));
-  const start = Date.parse(s.soakStartTime) / 1000;
+  const start = Date.parse(s.soakStartTime) / 1000 + (s.uncountedSeconds ?? 0);
+  if (s.soakHeldTime) {
+    const counted = Math.max(Date.parse(s.soakHeldTime) / 1000 - start, 0);
+    const held = h("progress", { max: rules.soak, value: counted, "aria-label": "Soak" });
+    return entry("Soak", held, `${p.duration(rules.soak)}, held until its clusters are seen to be healthy`);
+  }
   const value = Math.floor(Date.now() / 1000 - start);
   const bar = h("progress.busy", { max: rules.soak, value, "data-start": start, "aria-label": "Soak" });
   const again = s.soakBreaks ? `; started again ${p.count(s.soakBreaks, "time")}` : "";

@@ -122,8 +122,11 @@ def _soak(stage: StageProgress, soaks: dict[str, float], now: datetime) -> str:
         return "-"
     text = format_duration(length)
     if stage.state == "SOAKING" and stage.soak_start_time:
-        soaked = (now - datetime.fromisoformat(stage.soak_start_time)).total_seconds()
-        text = f"{format_duration(length - soaked)} left of {text}"
+        held = stage.soak_held_time
+        counted_until = datetime.fromisoformat(held) if held else now
+        passed = (counted_until - datetime.fromisoformat(stage.soak_start_time)).total_seconds()
+        left = min(length - passed + stage.uncounted_seconds, length)
+        text = f"{format_duration(max(left, 0))} left of {text}{', held' if held else ''}"
     return f"{text}, broken {stage.soak_breaks}x" if stage.soak_breaks else text
 
 
