@@ -16,7 +16,7 @@ from sealane.api.requests import requests_of
 from sealane.api.view import Phase, View
 from sealane.base.errors import Deferred, SealaneError, Waiting
 from sealane.base.key import Key
-from sealane.reconciler import approval, drift, guards, left_behind
+from sealane.reconciler import approval, drift, guards, lapses, left_behind
 from sealane.reconciler.background import BackgroundTasks
 from sealane.reconciler.context import AnyContext
 from sealane.reconciler.deps import ReconcilerDeps
@@ -122,7 +122,9 @@ class Reconciler:
             self._engine.mirror_status(ctx, ctx.set_outcome(outcome, generation))
         if ctx.raw_spec("suspend") and not ctx.status.run:
             ctx.status.phase, ctx.status.blocked_by = Phase.SUSPENDED.value, None
+        lapses.before_save(ctx)
         await ctx.save()
+        lapses.after_save(ctx)
         if isinstance(ctx.state.activity, ActiveRun) and not ctx.status.run:
             self._deps.local_runs.discard(ctx.state.activity.run.id)
             ctx.state.activity = IDLE

@@ -9,7 +9,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from sealane.api.deployable import Run
+from sealane.api.deployable import Lapse, LapseReason, Run
 from sealane.api.plan import Changes
 from sealane.base.errors import SealaneError
 from sealane.base.key import Key
@@ -110,6 +110,12 @@ class DriftCheck:
     """When the signal was first seen to differ."""
 
 
+@dataclass(frozen=True)
+class UnsavedLapse:
+    lapse: Lapse
+    ended: bool
+
+
 @dataclass(slots=True)
 class ObjectState:
     uid: str
@@ -126,6 +132,7 @@ class ObjectState:
     """The parsed spec, with its generation."""
     task_results: dict[TaskKind, TaskResult] = field(default_factory=dict)
     drift_check: DriftCheck | None = None
+    unsaved_lapses: dict[LapseReason, UnsavedLapse] | None = None
     in_sync: dict[ObjectId, str] = field(default_factory=dict)
     """The digest that each object on a cluster had when it was last known to be in sync."""
     changed: dict[ObjectId, str] = field(default_factory=dict)

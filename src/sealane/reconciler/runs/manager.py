@@ -10,7 +10,7 @@ from sealane.api.view import Phase
 from sealane.base.backoff import backoff
 from sealane.base.errors import Deferred, SealaneError, TerminalError, TransientError
 from sealane.base.redaction import shorten
-from sealane.reconciler import drift, guards, left_behind
+from sealane.reconciler import drift, guards, lapses, left_behind
 from sealane.reconciler.context import AnyContext
 from sealane.reconciler.deps import ReconcilerDeps
 from sealane.reconciler.engine import (
@@ -241,6 +241,7 @@ def _record_start(ctx: AnyContext, inputs: Inputs[Any], run: Run) -> None:
     only_repairs = inputs.guard == "Repair" and not run.restore and guards.reapplies(ctx, inputs)
     status.unfinished_repair = run.fingerprint if only_repairs else ""
     status.held_repair = False
+    lapses.end_for_run(ctx, run)
     status.run_count += 1
     status.cancelled = None
     status.applied = status.applied if run.restore else None
