@@ -50,9 +50,11 @@ async def test_b_soaks_in_full_and_once_though_ready_never_flips_and_we_restart(
 
     await world.skip(1800)
     await world.restart()
+    await world.settle()
+    await fleet.waits(2, "Soak")
     await world.skip(1600)
     assert given(world, "web-two") == [1]
-    await world.skip(201)
+    await world.skip(260)
     canary = (await fleet.reaches(2, "COMPLETED"))["stages"][0]
     assert (canary["soakStartTime"], canary.get("soakBreaks", 0)) == (began, 0)
     assert given(world, "web-two") == [1, 2]
@@ -136,6 +138,8 @@ async def test_health_is_confirmed_bypassing_the_cache_before_promotion(fleet, w
         await fleet.waits(1, "Soak")
         relay.cut()
         await world.skip(3601)
+        await fleet.waits(1, "Cluster")
+        await world.skip(3601)
         assert "cluster one" in (await fleet.reaches(1, "FAILED"))["message"]
         assert await world.get("manifestset/web-two") is None
 
@@ -156,7 +160,7 @@ async def test_a_confirmation_that_the_child_puts_off_confirms_nothing(fleet, wo
     await fleet.reaches(1, "COMPLETED")
 
 
-async def test_an_unreachable_cluster_spends_the_budget_and_catches_up(fleet, world, plane):
+async def test_an_unreachable_cluster_fails_at_the_deadline_and_catches_up(fleet, world, plane):
     async with Relay(plane) as relay:
         await fleet.join("far", "all", via=relay)
         await fleet.begin([stage("all")], clusters=dict.fromkeys("abcd", "all"))
@@ -166,6 +170,8 @@ async def test_an_unreachable_cluster_spends_the_budget_and_catches_up(fleet, wo
         await world.wait("cluster/far", lambda o: not o["status"]["reachable"])
 
         await fleet.push("B")
+        await fleet.waits(2, "Cluster")
+        await world.skip(3601)
         assert "cluster far" in (await fleet.reaches(2, "FAILED"))["message"]
         assert await fleet.versions("a", "far") == ["A", "A"]
 
