@@ -7,6 +7,7 @@ from sealane.kube.config import load_connection
 from tests.support import cpu_savings, jitter
 from tests.support.aws import keep_from_aws, running_ministack
 from tests.support.fleet import Fleet
+from tests.support.nodes import Nodes
 from tests.support.plane import running_plane
 from tests.support.prepare import provide_ssh_clients
 from tests.support.pulumi import Stacks
@@ -22,7 +23,7 @@ provide_ssh_clients()
 cpu_savings.start_programs_cheaply()
 
 
-_SERVERS = {"plane", "member_plane", "ministack"}
+_SERVERS = {"plane", "member_plane", "workload_plane", "ministack"}
 
 
 def pytest_itemcollected(item):
@@ -55,6 +56,22 @@ def member_plane(tmp_path_factory):
     """A second API server, to deploy to. It has none of our CRDs."""
     with running_plane(tmp_path_factory.mktemp("member"), crds=False, light=True) as plane:
         yield plane
+
+
+@pytest.fixture(scope="module")
+def workload_plane(tmp_path_factory):
+    """A cluster to deploy to, with the real workload controllers and three simulated nodes."""
+    directory = tmp_path_factory.mktemp("workloads")
+    with running_plane(directory, crds=False, light=True, workloads=True) as plane:
+        yield plane
+
+
+@pytest.fixture
+async def nodes(workload_plane):
+    async with KubeClient(load_connection(workload_plane.kubeconfig)) as client:
+        nodes = Nodes(client)
+        yield nodes
+        await nodes.restore()
 
 
 @pytest.fixture(scope="session")

@@ -47,7 +47,7 @@ class LightTools(Toolbox):
 
 
 @contextlib.contextmanager
-def running_plane(directory, *, crds=True, controller_manager=True, light=False):
+def running_plane(directory, *, crds=True, controller_manager=True, light=False, workloads=False):
     """The thread outlives each test's event loop, as the plane's children need their parent to."""
     loop = asyncio.new_event_loop()
     thread = threading.Thread(target=loop.run_forever, daemon=True)
@@ -55,7 +55,9 @@ def running_plane(directory, *, crds=True, controller_manager=True, light=False)
 
     async def start():
         tools = LightTools(Path(f"{directory}-programs")) if light else Toolbox()
-        plane = ControlPlane(directory, tools, controller_manager=controller_manager)
+        plane = ControlPlane(
+            directory, tools, controller_manager=controller_manager, workloads=workloads
+        )
         await plane.start()
         if crds:
             async with KubeClient(load_connection(plane.kubeconfig)) as client:

@@ -1,4 +1,4 @@
-"""A real Kubernetes control plane with no nodes, run as children of this process."""
+"""A real Kubernetes control plane, run as children of this process. Its nodes are simulated."""
 
 import asyncio
 import contextlib
@@ -14,16 +14,21 @@ from typing import IO, Self
 import aiohttp
 
 from sealane.base.aio import gather_or_cancel
+from sealane.base.clock import Clock
 from sealane.base.errors import SealaneError, TransientError
 from sealane.base.files import private_dir, write_private
 from sealane.base.http import client_session
 from sealane.base.process import ChildProcess, read_tail
 from sealane.base.tls import client_context
+from sealane.kube.client import KubeClient
+from sealane.kube.config import load_connection
 from sealane.local import datadir, flags
 from sealane.local.credentials import Pki
+from sealane.local.simulated.simulator import Simulator
 from sealane.tools.toolbox import Toolbox
 
 ETCD, APISERVER, CONTROLLER_MANAGER = "etcd", "kube-apiserver", "kube-controller-manager"
+SCHEDULER = "kube-scheduler"
 START_TIMEOUT = 180.0
 MAX_LOG_BYTES = 8 * 1024 * 1024
 LOG_CHECK_INTERVAL = 30.0
@@ -33,12 +38,21 @@ _PORTS = range(20000, 32768)
 
 class ControlPlane:
     def __init__(
-        self, data_dir: Path, toolbox: Toolbox, *, controller_manager: bool = True
+        self,
+        data_dir: Path,
+        toolbox: Toolbox,
+        *,
+        controller_manager: bool = True,
+        workloads: bool = False,
     ) -> None:
+        """`workloads` adds the workload controllers, the scheduler and simulated nodes."""
         self.data_dir = data_dir.absolute()
         self.kubeconfig = self.data_dir / "kubeconfig"
         self._toolbox = toolbox
-        self._names = [ETCD, APISERVER, *([CONTROLLER_MANAGER] if controller_manager else [])]
+        self._names = [ETCD, APISERVER]
+        self._names += [CONTROLLER_MANAGER] if controller_manager or workloads else []
+        self._names += [SCHEDULER] if workloads else []
+        self._simulation = contextlib.AsyncExitStack()
         self._children: dict[str, tuple[ChildProcess, asyncio.Task[None]]] = {}
         self._lock: IO[bytes] | None = None
         self._failure: SealaneError | None = None
@@ -71,8 +85,9 @@ class ControlPlane:
 
     async def stop(self) -> None:
         try:
+            await self._simulation.aclose()
             # Only etcd has anything to save. On SIGTERM, the API server would wait for watches.
-            await self._stop_children(CONTROLLER_MANAGER, APISERVER)
+            await self._stop_children(SCHEDULER, CONTROLLER_MANAGER, APISERVER)
         finally:
             try:
                 await self._stop_children(ETCD, grace=2)
@@ -104,9 +119,31 @@ class ControlPlane:
         await self._start_on_free_port()
         write_private(self.data_dir / "port", f"{self._port}\n")
         write_private(self.kubeconfig, self._credentials.kubeconfig(self._port))
+        workloads = SCHEDULER in self._names
+        if workloads:
+            # Nodes come first, so that no stored pod is found unschedulable and made to wait.
+            await self._start_simulator()
+            await self._spawn(SCHEDULER, flags.scheduler(self.kubeconfig))
         if CONTROLLER_MANAGER in self._names:
-            arguments = flags.controller_manager(self._credentials, self.kubeconfig)
+            arguments = flags.controller_manager(
+                self._credentials, self.kubeconfig, workloads=workloads
+            )
             await self._spawn(CONTROLLER_MANAGER, arguments)
+
+    async def _start_simulator(self) -> None:
+        client = KubeClient(load_connection(self.kubeconfig))
+        simulator = Simulator(await self._simulation.enter_async_context(client), Clock())
+        await simulator.add_nodes()
+        task = asyncio.create_task(self._simulate(simulator))
+        self._simulation.push_async_callback(asyncio.wait, [task])
+        self._simulation.callback(task.cancel)
+
+    async def _simulate(self, simulator: Simulator) -> None:
+        try:
+            await simulator.run()
+        except Exception as error:
+            self._failure = self._failure or _failure(f"the simulated nodes stopped: {error!r}")
+            self._has_failed.set()
 
     async def _start_etcd(self) -> None:
         path = self.data_dir / flags.ETCD_SOCKET

@@ -18,6 +18,24 @@ _CONTROLLERS = (
     "serviceaccount-controller",
     "serviceaccount-token-controller",
 )
+# Left out: the node lifecycle controller, which would need heartbeats, and the endpoint
+# controllers, since no pod has an address.
+_WORKLOAD_CONTROLLERS = (
+    "cronjob-controller",
+    "daemonset-controller",
+    "deployment-controller",
+    "disruption-controller",
+    "ephemeral-volume-controller",
+    "job-controller",
+    "persistentvolume-binder-controller",
+    "persistentvolume-protection-controller",
+    "persistentvolumeclaim-protection-controller",
+    "replicaset-controller",
+    "replicationcontroller-controller",
+    "resourcequota-controller",
+    "statefulset-controller",
+    "ttl-after-finished-controller",
+)
 
 
 def etcd() -> list[str]:
@@ -66,12 +84,25 @@ def apiserver(credentials: Pki, port: int) -> list[str]:
     ]
 
 
-def controller_manager(credentials: Pki, kubeconfig: Path) -> list[str]:
+def controller_manager(credentials: Pki, kubeconfig: Path, *, workloads: bool) -> list[str]:
+    controllers = _CONTROLLERS + (_WORKLOAD_CONTROLLERS if workloads else ())
     return [
         f"--kubeconfig={kubeconfig}",
-        f"--controllers={','.join(_CONTROLLERS)}",
+        f"--controllers={','.join(controllers)}",
         f"--service-account-private-key-file={credentials.token_key}",
         f"--root-ca-file={credentials.authority}",
+        "--secure-port=0",
+        "--leader-elect=false",
+        "--kube-api-qps=200",
+        "--kube-api-burst=400",
+        # The default is under /usr, and the volume controller would create it.
+        "--flex-volume-plugin-dir=volume-plugins",
+    ]
+
+
+def scheduler(kubeconfig: Path) -> list[str]:
+    return [
+        f"--kubeconfig={kubeconfig}",
         "--secure-port=0",
         "--leader-elect=false",
         "--kube-api-qps=200",

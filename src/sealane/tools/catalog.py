@@ -53,7 +53,7 @@ ETCD = Package(
 KUBERNETES = Package(
     "kubernetes-server-1.34.3-h6950dcc_0.conda",
     "631a0431adb3dde7c9599b4dc0f8b8b2c53d2c7bb3b1dc558f66adef0024c907",
-    ("bin/kube-apiserver", "bin/kube-controller-manager"),
+    ("bin/kube-apiserver", "bin/kube-controller-manager", "bin/kube-scheduler"),
 )
 PREVIOUS_KUBERNETES = Package(
     "kubernetes-server-1.33.4-hc050d84_0.conda",
@@ -106,6 +106,7 @@ TOOLS: Mapping[str, ToolSpec] = {
     "etcd": ToolSpec(ETCD, ("--version",), (3, 4, 16), (3, 7)),
     "kube-apiserver": ToolSpec(KUBERNETES, ("--version",), (1, 33), (1, 36)),
     "kube-controller-manager": ToolSpec(KUBERNETES, ("--version",), (1, 33), (1, 36)),
+    "kube-scheduler": ToolSpec(KUBERNETES, ("--version",), (1, 33), (1, 36)),
     "kubectl": ToolSpec(KUBECTL, ("version", "--client"), (1, 33), (1, 36)),
     "helm": ToolSpec(HELM, ("version", "--short"), (4,), (5,)),
     "kustomize": ToolSpec(KUSTOMIZE, ("version",), (5,), (6,)),
