@@ -162,6 +162,8 @@ class PastRun(Record):
     """The revision of the source that it applied."""
     message: str = ""
     """What it changed, or why it failed."""
+    outage: bool = False
+    """An outage or a restart of the operator ended it, so it says nothing about its inputs."""
     repair: bool = False
     """It was to repair drift."""
     restore: bool = False
@@ -254,6 +256,8 @@ class DeployableStatus(Status):
     """What has drifted, as the changes that would repair it."""
     lapses: list[Lapse] = []
     """The last few periods in which what had been Ready was not seen to be live and healthy."""
+    outage_start_time: Time | None = None
+    """Since when an outage has kept it from going on. Retries leave this as it is."""
     written_outputs: WrittenOutputs | None = None
     """Where the outputs have been written."""
     cancelled: Run | None = None

@@ -183,6 +183,15 @@ class Wait(Record):
     """The stage's check that has not passed on `cluster`."""
 
 
+class NotRestored(Record):
+    cluster: str
+    """The Cluster's name."""
+    runs: str = ""
+    """What it was last known to run."""
+    message: str = ""
+    """Why it is not back, or not healthy."""
+
+
 class Rollback(Record):
     start_time: Time
     """When it began."""
@@ -191,7 +200,9 @@ class Rollback(Record):
     message: str = ""
     """How far it has come, or how it ended."""
     incomplete: bool = False
-    """It has ended with a cluster that is not back, or not healthy."""
+    """It has ended with a cluster that is not back, or not healthy. A recovery clears this."""
+    clusters: list[NotRestored] = []
+    """The first few clusters that are not back and healthy, with what each runs."""
 
 
 class RolloutStatus(Status):

@@ -196,7 +196,10 @@ class ApplyContext:
                 causes.append(f"and {more} more")
             first = failures[0][1]
             reason = first.reason if first.reason in _KEPT_REASONS else "ApplyFailed"
-            raise TransientError("; ".join(causes), reason=reason, blocked_by=first.blocked_by)
+            outage = min(error.outage for _, error in failures)
+            raise TransientError(
+                "; ".join(causes), reason=reason, blocked_by=first.blocked_by, outage=outage
+            )
 
     async def poll(self, pending: Callable[[], Awaitable[str]], seconds: float) -> None:
         """Wait until `pending` returns an empty string. On timeout, raise its last result."""

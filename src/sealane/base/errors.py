@@ -1,6 +1,17 @@
 """The errors that Sealane expects. Each class maps to one shape of status."""
 
+from enum import IntEnum
+
 from sealane.base.key import Key
+
+
+class Outage(IntEnum):
+    """Whether an error comes from something being away, and so says nothing about the inputs."""
+
+    NONE = 0
+    SUSPECTED = 1
+    """An API server answers 500 both when its storage is away and when it cannot take an object."""
+    CERTAIN = 2
 
 
 class SealaneError(Exception):
@@ -8,14 +19,23 @@ class SealaneError(Exception):
 
     The message names the cause and the fix. The reason is a stable CamelCase word for conditions.
     `blocked_by` is the object at fault or waited for, and goes to `status.blockedBy`.
+    Code that wraps an error in another passes `outage` on.
     """
 
     default_reason = "Failed"
+    outage = Outage.NONE
 
     def __init__(
-        self, message: str, *, reason: str | None = None, blocked_by: Key | None = None
+        self,
+        message: str,
+        *,
+        reason: str | None = None,
+        blocked_by: Key | None = None,
+        outage: Outage | None = None,
     ) -> None:
         super().__init__(message)
+        if outage is not None:
+            self.outage = outage
         self.message = message
         self.blocked_by = blocked_by
         self.reason = reason or self.default_reason

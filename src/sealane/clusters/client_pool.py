@@ -12,7 +12,7 @@ from datetime import datetime
 import aiohttp
 
 from sealane.base.backoff import backoff
-from sealane.base.errors import Deferred, SealaneError, TransientError
+from sealane.base.errors import Deferred, Outage, SealaneError, TransientError
 from sealane.base.key import Key
 from sealane.base.ratelimit import RateLimit
 from sealane.base.redaction import Redactor
@@ -29,6 +29,8 @@ from sealane.runtime.reader import Reader
 _KIND = "ClusterClient"
 _CHECK_TIMEOUT = 10.0
 _CHECK_INTERVAL = 60.0
+_LONGEST_RETRY = 15.0
+"""Between the checks of a cluster that fails them. Rollouts wait for its return."""
 _TICK = 5.0
 _SLOW_SECONDS = 0.5
 _PAUSES = (1.0, 2.0)
@@ -47,7 +49,7 @@ class ConnectionFailure:
     def error(self, advice: str = "") -> SealaneError:
         message = f"{self.message}; {advice}" if advice else self.message
         kind = Unreachable if self.reason == Unreachable.default_reason else TransientError
-        return kind(message, reason=self.reason)
+        return kind(message, reason=self.reason, outage=Outage.CERTAIN)
 
 
 class ClusterClient:
@@ -110,7 +112,7 @@ class ClusterClient:
         return self._mgr.clock.monotonic() >= self._checked_at + wait
 
     def _on_lost_request(self) -> None:
-        """Start a check. One lost request proves nothing, as a slow webhook may be the cause."""
+        """Start a check. One failed request proves nothing, as a webhook may be the cause."""
         if not (self.failure or self.is_hub):
             self._needs_check = True
             self.start_check()
@@ -129,7 +131,7 @@ class ClusterClient:
             self.answered_at = self._mgr.clock.now()
         self.silent_since = (self.silent_since or now) if failure and failure.silent else None
         self._failures = self._failures + 1 if failure else 0
-        self._retry_after = backoff(self._failures, most=_CHECK_INTERVAL)
+        self._retry_after = backoff(self._failures, most=_LONGEST_RETRY)
         self._checked_at = now
         if self._deferred or (self.state != before and not first):
             self._mgr.tracker.changed(self.key)

@@ -13,7 +13,7 @@ from sealane.api.cluster import ClusterAuth, ClusterSpec, ClusterStatus
 from sealane.api.model import Json
 from sealane.api.provider import Provider
 from sealane.api.targeted import ClusterTarget, TargetedSpec
-from sealane.base.errors import TerminalError, TransientError, Waiting
+from sealane.base.errors import Outage, SealaneError, TerminalError, TransientError, Waiting
 from sealane.base.key import Key, key_of
 from sealane.clusters import kubeconfig_policy
 from sealane.clusters.child_kubeconfig import child_kubeconfig
@@ -175,8 +175,14 @@ class ClusterConnector:
         options = self._options(cluster, provider)
         auth = ClusterAuth() if provider.kubeconfig else cluster.auth
         if (ref := cluster.kubeconfig_ref) and not provider.kubeconfig:
-            text = await kubeconfig_policy.read_kubeconfig(reader, ref)
-            selection = kubeconfig_policy.from_text(text, f"Secret {ref.name}", options)
+            try:
+                text = await kubeconfig_policy.read_kubeconfig(reader, ref)
+                selection = kubeconfig_policy.from_text(text, f"Secret {ref.name}", options)
+            except SealaneError as error:
+                # The Secret may be in mid-rotation. Only a choice of context is the deployable's.
+                if isinstance(error, TransientError) or not (provider.context or provider.cluster):
+                    error.outage = Outage.CERTAIN
+                raise
         elif found := kubeconfig_policy.from_options(options, self._env, self._trust):
             selection = found
         else:

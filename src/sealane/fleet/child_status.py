@@ -17,11 +17,11 @@ from sealane.api.view import DEPENDENCY_REASONS, Phase, View, is_current, is_del
 from sealane.base.key import key_of
 from sealane.fleet.planner.model import ChildPhase, ClusterProgress, Lapse
 from sealane.fleet.planner.progress import seconds
+from sealane.kube.errors import Unreachable
 
 GRACE = 20.0
 """How long an error before any run, or one left from an earlier rollout, has to clear."""
 _RUN_PHASES = (Phase.QUEUED, Phase.PLANNING, Phase.RUNNING)
-_HEALTH_FAILURES = {"HealthCheckFailed", "Unreachable"}
 _SOURCE_ERRORS = {"SourceUnavailable", "ArtifactFailed"}
 # The last is the only reason that one drop-in kind has for any of these.
 _INPUT_ERRORS = {
@@ -45,12 +45,18 @@ class ChildView:
         cause_changed = _time(cause.get("lastTransitionTime"))
         deadline_start = max(written_at, started, _ready_changed(view), cause_changed)
         phase, in_grace = _child_phase(view, self.phase, written_at, deadline_start)
+        lapses = tuple(map(_lapse, status.get("lapses", ())))
+        outage_start = _outage_start(view, self.phase, lapses, written_at)
+        if outage_start is not None:
+            phase, in_grace = ChildPhase.PROGRESSING, False
+            deadline_start = max(written_at, outage_start)
         message, plan = view.message if current else "starting", view.blocking_plan
         if self.deleting:
             phase, in_grace, message = ChildPhase.HELD, False, "its child is being deleted"
         self.fails_at = deadline_start + GRACE if in_grace else None
         """When a failure that is still in its grace period will count."""
         settled = self.deleting or phase in (ChildPhase.READY, ChildPhase.FAILED)
+        settled |= outage_start is not None
         self.resyncing = current and not settled and _is_resyncing(view, self.phase)
         approved = annotations.get(APPROVE, "").strip()
         unapproved = plan if current and plan and plan["id"] != approved else {}
@@ -68,7 +74,10 @@ class ChildView:
             really_deploys=not (spec.get("preview") or only_renders),
             undoes=undoes,
             object=key_of(obj),
-            lapses=tuple(map(_lapse, status.get("lapses", ()))),
+            unknown=outage_start is not None and not self.deleting,
+            lapses=lapses,
+            applied=current and _has_applied(view, self.phase),
+            runs=_what_runs(view),
         )
 
     def at(self, now: float) -> ClusterProgress:
@@ -101,6 +110,8 @@ class ChildHistory:
         progress = child.at(now)
         if progress.phase is ChildPhase.READY:
             self.forget(obj)
+            return progress
+        if progress.unknown:
             return progress
         history = self._by_uid.setdefault(obj["metadata"].get("uid"), _History())
         generation = obj["metadata"].get("generation")
@@ -149,6 +160,53 @@ def _phase(view: View) -> Phase:
     return Phase.DEGRADED if degraded else phase
 
 
+def _outage_start(
+    view: View, phase: Phase, lapses: tuple[Lapse, ...], written_at: float
+) -> float | None:
+    """Return since when only an outage has kept the child from being Ready, or None."""
+    if phase is Phase.READY or phase.waiting or not is_current(view.obj):
+        return None
+    open_since = {each.reason: each.found for each in lapses if each.end == math.inf}
+    last = _last_result(view)
+    # An outage does not hide a failure of this write.
+    own = last.get("generation") == view.obj["metadata"]["generation"] and not last.get("repair")
+    if own and last["result"] == "Failed" and _time(last["endTime"]) > written_at:
+        return None
+    if stored := view.status.get("outageStartTime"):
+        return _time(stored)
+    if phase is Phase.FAILED and view.reason == Unreachable.default_reason:
+        return _ready_changed(view)  # An earlier release stored no time.
+    unseen = phase in (Phase.VERIFYING, Phase.DEGRADED) and "Unhealthy" not in open_since
+    return open_since.get("Unknown") if unseen else None
+
+
+def _last_result(view: View) -> Json:
+    """Return the newest run that says something about its inputs, or an empty mapping."""
+    return next((run for run in view.own_runs if not run.get("outage")), {})
+
+
+def _has_applied(view: View, phase: Phase) -> bool:
+    """Whether the spec that status describes is applied in full, healthy or not."""
+    if "applied" not in view.status:
+        return False
+    last = _last_result(view)
+    ran = last.get("generation") == view.obj["metadata"]["generation"]
+    checked = phase in (Phase.READY, Phase.VERIFYING, Phase.DEGRADED)
+    return checked or view.reason == "HealthCheckFailed" or (ran and last["result"] == "Succeeded")
+
+
+def _what_runs(view: View) -> str:
+    """Say which revision was last put on the cluster, for display."""
+    status = view.status
+    if "applied" in status:
+        return str(status.get("lastAppliedRevision") or "what it last applied")
+    if not status.get("runCount"):
+        return "nothing"
+    applied, tried = status.get("lastAppliedRevision"), status.get("lastAttemptedRevision")
+    part = f"perhaps part of {tried or 'its last change'}"
+    return f"{applied} and {part}" if applied and applied != tried else part
+
+
 def _child_phase(
     view: View, phase: Phase, written_at: float, deadline_start: float
 ) -> tuple[ChildPhase, bool]:
@@ -157,7 +215,7 @@ def _child_phase(
         return ChildPhase.READY, False
     if not is_current(view.obj):
         return ChildPhase.PROGRESSING, False
-    obj, status, last = view.obj, view.status, view.last_run
+    obj, status, last = view.obj, view.status, _last_result(view)
     result = last.get("result") if last.get("generation") == obj["metadata"]["generation"] else None
     if result and last.get("restore") and last.get("repair"):
         result = "Succeeded"  # The change was applied. It is not to blame if a repair fails.
@@ -173,7 +231,7 @@ def _child_phase(
     if not phase.failed:
         rerunning = "run" in status and result == "Succeeded"
         return ChildPhase.RERUNNING if rerunning else ChildPhase.PROGRESSING, False
-    unhealthy = (view.condition("Ready") or {}).get("reason") in _HEALTH_FAILURES
+    unhealthy = (view.condition("Ready") or {}).get("reason") == "HealthCheckFailed"
     if unhealthy or (phase is Phase.STALLED and view.reason not in _SOURCE_ERRORS):
         return ChildPhase.FAILED, requested
     # Do not blame the change for an error after a successful run, as in a git outage: that only
@@ -195,7 +253,7 @@ def _is_rolling_back(view: View) -> bool:
 def _is_resyncing(view: View, phase: Phase) -> bool:
     """Whether the child has left Ready to run a spec again that it had run successfully."""
     generation = view.obj["metadata"]["generation"]
-    runs = [run for run in view.own_runs if run.get("generation") == generation]
+    runs = [r for r in view.own_runs if r.get("generation") == generation and not r.get("outage")]
     if not (runs and runs[0]["result"] == "Succeeded"):
         return False
     was_ready = _ready_changed(view) > _time(runs[-1]["startTime"])

@@ -17,7 +17,7 @@ from typing import TextIO
 from sealane.api.model import Json
 from sealane.base import process
 from sealane.base.aio import SingleFlight
-from sealane.base.errors import SealaneError, TransientError
+from sealane.base.errors import Outage, SealaneError, TransientError
 from sealane.base.redaction import MASK, Redactor, shorten
 
 _RETRY_SECONDS = 10
@@ -31,6 +31,7 @@ _TOKEN = re.compile(r"\b(eyJ|k8s-aws-v1\.|ya29\.)[-\w.]{16,}")
 
 class AuthFailed(TransientError):
     default_reason = "Unauthorized"
+    outage = Outage.CERTAIN
 
 
 def is_token(value: object) -> bool:

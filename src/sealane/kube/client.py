@@ -90,7 +90,7 @@ class KubeClient:
     ) -> Self:
         """Returns a client that shares these connections, with another user, limits or hooks.
 
-        `on_lost` is called when a request gets no response.
+        `on_lost` is called when a request gets no response, or one that suggests an outage.
         With `dedicated_queue`, the new client does not wait behind this one's requests.
         `before_write` is called just before each write is sent, and may raise to stop it.
         `mask` rewrites the server's errors and warnings.
@@ -354,6 +354,8 @@ class KubeClient:
                 elif error.code == 401 and not renewed and connection.auth.refused():
                     renewed = True
                 else:
+                    if error.outage:
+                        self._on_lost()
                     raise error
         except AddressDenied as cause:
             self._on_lost()

@@ -1,13 +1,14 @@
 """The errors of requests to an API server."""
 
 from sealane.api.model import Json
-from sealane.base.errors import TransientError
+from sealane.base.errors import Outage, TransientError
 
 
 class Unreachable(TransientError):
     """No answer came, so a write may or may not have happened."""
 
     default_reason = "Unreachable"
+    outage = Outage.CERTAIN
 
 
 class ApiError(TransientError):
@@ -19,6 +20,11 @@ class ApiError(TransientError):
         super().__init__(message, reason=reason if reason.isalpha() else "ApiError")
         self.code = code
         self.status = status
+        if not self.is_from_webhook:
+            if code in (401, 408, 429) or code > 500:
+                self.outage = Outage.CERTAIN
+            elif code == 500:
+                self.outage = Outage.SUSPECTED
 
     @property
     def causes(self) -> list[Json]:

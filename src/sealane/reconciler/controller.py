@@ -5,9 +5,10 @@ import math
 
 from sealane.api.model import Json
 from sealane.api.view import Phase, View
-from sealane.base.backoff import backoff
+from sealane.base.backoff import MAX_DELAY, backoff
 from sealane.base.errors import Deferred, SealaneError, Unchanged
 from sealane.base.key import Key
+from sealane.reconciler import outages
 from sealane.reconciler.adapter import KindAdapter
 from sealane.reconciler.context import AnyContext, ReconcileContext
 from sealane.reconciler.deps import ReconcilerDeps
@@ -115,10 +116,12 @@ class DeployableController:
                 ctx.status.phase = phase.value
             return None
         except Exception as error:
-            outcome = Outcome.of(classify_error(error, ctx.reader.redactor))
+            outages.judge(ctx, known := classify_error(error, ctx.reader.redactor))
+            outcome = Outcome.of(known)
             if outcome.phase is Phase.FAILED:
                 state.reconcile_failures = 1 if ctx.spec_changed else state.reconcile_failures + 1
-                ctx.reader.requeue_after(backoff(state.reconcile_failures))
+                most = outages.LONGEST_RETRY if outcome.outage else MAX_DELAY
+                ctx.reader.requeue_after(backoff(state.reconcile_failures, most=most))
                 return outcome
         state.reconcile_failures = 0
         return outcome

@@ -14,9 +14,9 @@ from typing import Any
 from sealane.api.deployable import Action, Applied, DeployableSpec, Run
 from sealane.api.requests import requests_of
 from sealane.api.view import Phase, View
-from sealane.base.errors import Deferred, SealaneError, Waiting
+from sealane.base.errors import Deferred, Outage, SealaneError, Waiting
 from sealane.base.key import Key
-from sealane.reconciler import approval, drift, guards, lapses, left_behind
+from sealane.reconciler import approval, drift, guards, lapses, left_behind, outages
 from sealane.reconciler.background import BackgroundTasks
 from sealane.reconciler.context import AnyContext
 from sealane.reconciler.deps import ReconcilerDeps
@@ -119,6 +119,7 @@ class Reconciler:
         approval.report_postponed(ctx)
         left_behind.report(ctx)
         if outcome:
+            outages.record(ctx, outcome)
             self._engine.mirror_status(ctx, ctx.set_outcome(outcome, generation))
         if ctx.raw_spec("suspend") and not ctx.status.run:
             ctx.status.phase, ctx.status.blocked_by = Phase.SUSPENDED.value, None
@@ -257,7 +258,8 @@ class Reconciler:
         elif last_run.failure:
             outcome = Outcome.of(last_run.failure.error)
         else:
-            outcome = Outcome.progress(Phase.RUNNING, ctx.status.history[0].message)
+            past = ctx.status.history[0]
+            outcome = replace(Outcome.progress(Phase.RUNNING, past.message), outage=past.outage)
         await self.save(ctx, outcome, run.generation)
         self._workers.release(ctx.key)
 
@@ -267,6 +269,8 @@ class Reconciler:
                 dependencies.check_graph(ctx, needs, self._deps.graph)
             inputs = await self._engine.inputs(ctx)
         except SealaneError as error:
+            if error.outage is Outage.CERTAIN:
+                outages.end_back_off(ctx)
             approval.report_plan_error(ctx, "Apply", error)
             # Unless the object is suspended, Ready reports the error, with an event of its own.
             drift.report_check_error(ctx, error, event=ctx.spec.suspend)

@@ -125,6 +125,8 @@ class ObjectState:
     """The last outcome was a step on the way to Ready."""
     reconcile_failures: int = 0
     """How many reconciles in a row failed before a run could start."""
+    server_errors: tuple[int, SealaneError] | None = field(default=None, repr=False)
+    """How many tries in a row have met a suspected outage, and the error of the last."""
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
     """Keeps a background run from saving status during a reconcile."""
 

@@ -19,12 +19,14 @@ class Outcome:
     reason: str
     message: str
     blocked_by: Key | None = None
+    outage: bool = False
+    """Something that it needs is away, so this says nothing about its inputs."""
 
     @classmethod
     def of(cls, error: SealaneError) -> "Outcome":
         phases = {TerminalError: Phase.STALLED, Waiting: Phase.WAITING}
         phase = next((p for kind, p in phases.items() if isinstance(error, kind)), Phase.FAILED)
-        return cls(phase, error.reason, error.message, error.blocked_by)
+        return cls(phase, error.reason, error.message, error.blocked_by, bool(error.outage))
 
     @classmethod
     def progress(cls, phase: Phase, message: str) -> "Outcome":

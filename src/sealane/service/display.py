@@ -65,7 +65,9 @@ def upgrades_blocked(sequence: Json) -> str:
 
 def _rollout_state(status: Json) -> str:
     if rollback := status.get("rollback"):
-        return "RolledBack" if rollback.get("endTime") else "RollingBack"
+        if not rollback.get("endTime"):
+            return "RollingBack"
+        return "RollbackIncomplete" if rollback.get("incomplete") else "RolledBack"
     if status.get("state") == "RUNNING" and status.get("waitingFor", {}).get("needsPerson"):
         return "Waiting"
     return str(status.get("state", "Pending")).capitalize()

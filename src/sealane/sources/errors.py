@@ -1,9 +1,10 @@
 """The errors that every kind of source shares."""
 
-from sealane.base.errors import TransientError
+from sealane.base.errors import Outage, TransientError
 
 UNAVAILABLE = "SourceUnavailable"
 
 
 class SourceUnavailable(TransientError):
     default_reason = UNAVAILABLE
+    outage = Outage.CERTAIN

@@ -5,7 +5,7 @@ It ends when a run succeeds, really fails or is cancelled, or when the inputs ch
 
 from sealane.api.deployable import Run
 from sealane.api.targeted import Attempt, TargetedStatus
-from sealane.base.errors import TransientError
+from sealane.base.errors import Outage, TransientError
 from sealane.kube.errors import Unreachable
 from sealane.reconciler.engine import RunControl
 from sealane.runtime.lease import LeadershipLost
@@ -34,4 +34,5 @@ def is_interruption(error: BaseException, control: RunControl) -> bool:
     if control.stop.is_set():
         return not control.cancelled
     unreachable = getattr(error, "reason", "") == Unreachable.default_reason
-    return unreachable or isinstance(error, Interrupted | LeadershipLost)
+    away = getattr(error, "outage", None) is Outage.CERTAIN
+    return unreachable or away or isinstance(error, Interrupted | LeadershipLost)

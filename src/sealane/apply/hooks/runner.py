@@ -23,7 +23,7 @@ from sealane.apply.hooks.hook import FAILED, SUCCEEDED, Hook, in_order
 from sealane.apply.hooks.objects import HookObjects, Step
 from sealane.apply.inputs import TargetedContext
 from sealane.apply.wait import NotReadyInTime, pods_of, stuck_pod, wait_ready
-from sealane.base.errors import SealaneError, TransientError
+from sealane.base.errors import Outage, SealaneError, TransientError
 from sealane.clusters.inventory import InventoryItem, ObjectId, pack, unpack
 from sealane.clusters.normalize import mask_secrets
 from sealane.clusters.ownership import OwnershipConflict, with_metadata
@@ -254,7 +254,7 @@ async def checkpoint(ctx: TargetedContext, change: Callable[[Any], None]) -> Non
     try:
         await ctx.checkpoint(change)
     except SealaneError as error:
-        raise Interrupted(error.message) from None
+        raise Interrupted(error.message, outage=Outage.CERTAIN) from None
 
 
 @contextlib.contextmanager
@@ -267,6 +267,6 @@ def _about(step: Step) -> Iterator[None]:
         raise
     except SealaneError as error:
         # After a server error, the write may have taken effect.
-        if isinstance(error, ApiError) and error.code >= 500:
-            raise Interrupted(f"{step}: {error.message}") from None
+        if error.outage or (isinstance(error, ApiError) and error.code >= 500):
+            raise Interrupted(f"{step}: {error.message}", outage=error.outage) from None
         raise TransientError(f"{step}: {error.message}", reason=HOOK_FAILED) from None

@@ -99,6 +99,10 @@ class ClusterProgress:
     unknown: bool = False
     """It is not healthy only because of an outage elsewhere, which says nothing of the change."""
     lapses: tuple[Lapse, ...] = ()
+    applied: bool = False
+    """The last write has reached the cluster in full. This says so even if it is not healthy."""
+    runs: str = ""
+    """What the cluster was last known to run, for messages."""
 
 
 class Verdict(Enum):

@@ -3,14 +3,24 @@
 import math
 
 from sealane.api.model import ObjectRef
-from sealane.api.rollout import Rollback, Wait
+from sealane.api.rollout import NotRestored, Rollback, Wait
 from sealane.api.rollout_sequence import share_of
 from sealane.base.redaction import shorten
 from sealane.base.text import some
-from sealane.fleet.planner.model import HEALTHY, ChildPhase, Connectivity, Member, PlannedRollout
+from sealane.fleet.planner.model import (
+    HEALTHY,
+    ChildPhase,
+    ClusterProgress,
+    Connectivity,
+    Member,
+    PlannedRollout,
+)
 from sealane.fleet.planner.progress import is_active, next_stage, occupied_stage, seconds, stamp
 from sealane.fleet.planner.scheduler import Scheduler
 from sealane.fleet.planner.stage_counts import blocker_for
+
+_CLUSTERS_SHOWN = 10
+_NO_GOOD = "there is no good revision to return to"
 
 
 def roll_back_all(scheduler: Scheduler) -> None:
@@ -18,15 +28,18 @@ def roll_back_all(scheduler: Scheduler) -> None:
     in_use |= {each.undoes for each in scheduler.queue.progress.values() if each.guarded}
     for rollout in reversed(scheduler.rollouts):
         rollback = rollout.status.rollback
-        if rollback and (not rollback.end_time or rollout.number in in_use):
+        if rollback and (not rollback.end_time or rollback.clusters or rollout.number in in_use):
             _roll_back(scheduler, rollout, rollback)
 
 
 def _roll_back(scheduler: Scheduler, rollout: PlannedRollout, rollback: Rollback) -> None:
     """Roll back the last stage first. Wait for its clusters, but for no soak, check or window.
 
-    A cluster whose rollback would destroy data holds up no other, and only keeps this from ending.
+    A cluster whose rollback would destroy data, or meets an outage, holds up no other stage, and
+    only keeps this from ending. One that has ended incomplete follows its clusters until they are
+    back, or have a later rollout.
     """
+    held: list[Member] = []
     progress, number, stuck = scheduler.queue.progress, rollout.number, list[str]()
     for index in reversed(range(len(scheduler.stages))):
         good = scheduler.last_good(index)
@@ -37,24 +50,15 @@ def _roll_back(scheduler: Scheduler, rollout: PlannedRollout, rollback: Rollback
         if good and due:
             scheduler.assign(good, index, due, undoes=number)
         in_flight = [m for m, p in members if p.undoes == number and scheduler.is_in_flight(m, p)]
-        if pending := [*in_flight, *due]:
-            to = f" to {good.label}" if good and good.label else ""
-            rollback.message = f"rolling back stage {scheduler.fleet.stages[index].name}{to}"
-            rollback.end_time = None
-            cluster = pending[0].name
-            deadline = math.ceil(progress[cluster].since + scheduler.deadline(index))
-            timed = in_flight and progress[cluster].phase is ChildPhase.PROGRESSING
-            rollout.status.waiting_for = Wait(
-                reason="Rollback",
-                message=f"cluster {cluster}",
-                until=stamp(deadline) if timed else None,
-                needs_person=not due and all(progress[m.name].needs_user for m in in_flight),
-                cluster=cluster,
-                object=ObjectRef.of(progress[cluster].object),
-            )
-            return
+        held += [m for m in in_flight if progress[m.name].unknown]
+        in_flight = [m for m in in_flight if not progress[m.name].unknown]
+        if in_flight or due:
+            return _wait(scheduler, rollout, rollback, in_flight, due)
+    if held:
+        return _wait(scheduler, rollout, rollback, held, [])
     rollout.status.waiting_for = None
     if guarded := _guarded(scheduler, number):
+        rollback.clusters, rollback.incomplete = _not_restored(scheduler, number), False
         rollback.message = f"the rollback waits for approval on {some(guarded)}"
         rollback.end_time = None
         rollout.status.waiting_for = Wait(
@@ -64,9 +68,36 @@ def _roll_back(scheduler: Scheduler, rollout: PlannedRollout, rollback: Rollback
             cluster=guarded[0],
             object=ObjectRef.of(progress[guarded[0]].object),
         )
-    elif not rollback.end_time:
-        rollback.end_time = stamp(scheduler.now)
-        rollback.message, rollback.incomplete = _summarize(scheduler, number, sorted(stuck))
+    elif not rollback.end_time or rollback.clusters:
+        _conclude(scheduler, rollback, number, sorted(stuck))
+    return None
+
+
+def _wait(
+    scheduler: Scheduler,
+    rollout: PlannedRollout,
+    rollback: Rollback,
+    in_flight: list[Member],
+    due: list[Member],
+) -> None:
+    progress, first = scheduler.queue.progress, (in_flight or due)[0]
+    good, own = scheduler.last_good(first.stage), progress[first.name]
+    to = f" to {good.label}" if good and good.label else ""
+    rollback.message = f"rolling back stage {scheduler.fleet.stages[first.stage].name}{to}"
+    rollback.end_time, rollback.incomplete = None, False
+    # Only what an outage holds up is listed, since the rest changes with every write.
+    rollback.clusters = _not_restored(scheduler, rollout.number, only_unknown=True)
+    if in_flight and own.unknown and rollback.clusters:
+        rollback.message += f", but {_describe(rollback.clusters[0])}"
+    timed = in_flight and own.phase is ChildPhase.PROGRESSING
+    rollout.status.waiting_for = Wait(
+        reason="Rollback",
+        message=f"cluster {first.name}",
+        until=stamp(math.ceil(own.since + scheduler.deadline(first.stage))) if timed else None,
+        needs_person=not due and all(progress[m.name].needs_user for m in in_flight),
+        cluster=first.name,
+        object=ObjectRef.of(own.object),
+    )
 
 
 def _guarded(scheduler: Scheduler, number: int) -> list[str]:
@@ -82,23 +113,66 @@ def _is_held_back(good: PlannedRollout, member: Member) -> bool:
     return bool(blocker and blocker.permanent)
 
 
-def _summarize(scheduler: Scheduler, number: int, stuck: list[str]) -> tuple[str, bool]:
-    """Return a finished rollback's message, and whether the rollback is incomplete."""
-    if stuck:
-        return f"not rolled back on {some(stuck)}: there is no good revision to return to", True
-    queue = scheduler.queue
-    back = [
-        (m, p) for m in queue.members if (p := queue.progress.get(m.name)) and p.undoes == number
-    ]
-    if not back:
-        return "no cluster had to be rolled back", False
+def _conclude(scheduler: Scheduler, rollback: Rollback, number: int, stuck: list[str]) -> None:
+    """End a rollback, or correct one that had ended incomplete."""
+    queue, had_ended = scheduler.queue, bool(rollback.end_time)
+    written = {
+        m.name: p for m in queue.members if (p := queue.progress.get(m.name)) and p.undoes == number
+    }
+    left = _not_restored(scheduler, number, most=len(queue.members))
+    replaced = had_ended and not left and any(c.cluster not in written for c in rollback.clusters)
+    rollback.clusters, rollback.incomplete = left[:_CLUSTERS_SHOWN], bool(left) or replaced
+    if not (had_ended and rollback.incomplete):
+        rollback.end_time = stamp(scheduler.now)
     labels = {each.number: each.label or each.name for each in scheduler.rollouts}
-    label = labels.get(min(p.number for _, p in back), "the last good one")
-    unhealthy = [
-        m.name for m, p in back if p.phase not in HEALTHY or m.connectivity is Connectivity.DOWN
+    oldest = min((each.number for each in written.values()), default=0)
+    done = f"rolled back to {labels.get(oldest, 'the last good one')}"
+    behind = [c for c in left if not ((p := written.get(c.cluster)) and _is_back(p))]
+    if stuck:
+        rollback.message = f"not rolled back on {some(stuck)}: {_NO_GOOD}"
+    elif behind:
+        names = some([each.cluster for each in behind])
+        rollback.message = f"not rolled back on {names}: {_describe(behind[0])}"
+    elif left:
+        rollback.message = f"{done}, but {some([c.cluster for c in left])} did not become healthy"
+    elif replaced:
+        rollback.message = "the rollback did not finish; the rest has a later rollout, or has left"
+    else:
+        rollback.message = done if written else "no cluster had to be rolled back"
+
+
+def _is_back(progress: ClusterProgress) -> bool:
+    return progress.applied or progress.phase in HEALTHY
+
+
+def _not_restored(
+    scheduler: Scheduler, number: int, *, only_unknown: bool = False, most: int = _CLUSTERS_SHOWN
+) -> list[NotRestored]:
+    """Return the clusters that rollout `number` touched, and that are not back and healthy."""
+    found = []
+    for member in scheduler.queue.members:
+        each = scheduler.queue.progress.get(member.name)
+        if each is None or number not in (each.number, each.undoes):
+            continue
+        down = member.connectivity is Connectivity.DOWN
+        if only_unknown and not (down or each.unknown):
+            continue
+        why = member.error if down else each.message
+        if each.number == number:
+            if member.name not in scheduler.written and not scheduler.last_good(member.stage):
+                why = _NO_GOOD
+        elif each.phase in HEALTHY and not down:
+            continue
+        found.append((member.name, each.runs, why))
+    return [
+        NotRestored(cluster=name, runs=runs, message=shorten(why, 400))
+        for name, runs, why in sorted(found)[:most]
     ]
-    but = f", but {some(sorted(unhealthy))} did not become healthy" if unhealthy else ""
-    return f"rolled back to {label}{but}", bool(unhealthy)
+
+
+def _describe(each: NotRestored) -> str:
+    runs = f" runs {each.runs}" if each.runs else " is not back"
+    return f"{each.cluster}{runs}" + (f" ({each.message})" if each.message else "")
 
 
 def catch_up(scheduler: Scheduler) -> None:

@@ -160,8 +160,10 @@ def _events(
             yield reason, describe(new)
     if new.rollback and not old.rollback:
         yield "RollbackStarted", f"rolling back {rollout.label or rollout.name}"
-    if new.rollback and new.rollback.end_time and not (old.rollback and old.rollback.end_time):
-        yield "RollbackFinished", new.rollback.message
+    if (rollback := new.rollback) and rollback.end_time:
+        was_incomplete = old.rollback.incomplete if old.rollback and old.rollback.end_time else None
+        if was_incomplete != rollback.incomplete:
+            yield "RollbackFinished", rollback.message
 
 
 def _stage_events(

@@ -96,6 +96,7 @@ class Renderings:
                 f"the objects were applied from {revision}, which cannot be fetched; run "
                 f"`sealane sync {ctx.key}` to apply the newest revision ({error.message})",
                 reason="SourceUnavailable",
+                outage=error.outage,
             ) from None
         return replace(build, snapshot=artifact.snapshot)
 

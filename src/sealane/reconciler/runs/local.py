@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from sealane.base.errors import Outage
 from sealane.reconciler.context import ReconcileContext
 from sealane.reconciler.engine import Failed, RunControl, Running, Succeeded
 from sealane.runtime.context import classify_error
@@ -111,6 +112,8 @@ class LocalRuns:
         # Redact now, with the secrets that the run had. They may be rotated by the next reconcile.
         if isinstance(result, Failed):
             result.error.message = reader.redact(result.error.message)
+            if entry.control.stop.is_set() and not entry.control.cancelled:
+                result.error.outage = Outage.CERTAIN  # The operator stops, or no longer leads.
         else:
             result = replace(result, message=reader.redact(result.message))
         entry.result = result

@@ -10,7 +10,7 @@ from sealane.api.view import Phase
 from sealane.base.backoff import backoff
 from sealane.base.errors import Deferred, SealaneError, TerminalError, TransientError
 from sealane.base.redaction import shorten
-from sealane.reconciler import drift, guards, lapses, left_behind
+from sealane.reconciler import drift, guards, lapses, left_behind, outages
 from sealane.reconciler.context import AnyContext
 from sealane.reconciler.deps import ReconcilerDeps
 from sealane.reconciler.engine import (
@@ -148,7 +148,10 @@ class RunManager:
                 ctx.status.cancelled = ctx.status.cancelled if run.left_behind else run
             elif overdue and isinstance(result, Failed):
                 message = f"stopped {timeout}: {result.error.message}"
-                result = replace(result, error=TransientError(message, reason="RunTimedOut"))
+                error = TransientError(message, reason="RunTimedOut", outage=result.error.outage)
+                result = replace(result, error=error)
+            elif isinstance(result, Failed) and not run.left_behind:
+                outages.judge(ctx, result.error)
             self._finish(ctx, run, result)
             return None
         if not result.uses_worker:
@@ -202,8 +205,9 @@ class RunManager:
                 ctx.event("RunLost", message, warning=True, revision=run.revision)
         brief = shorten(message, _HISTORY_CHARACTERS)
         ending = "Stopped" if stopped else type(result).__name__
+        outage = bool(result.error.outage) if isinstance(result, Failed) else ending == "Lost"
         past = PastRun.model_validate(
-            run.dump() | {"result": ending, "endTime": now, "message": brief}
+            run.dump() | {"result": ending, "endTime": now, "message": brief, "outage": outage}
         )
         if log:
             log.close(past.result, message, force=past.result == "Failed" and brief != message)
@@ -227,6 +231,8 @@ class RunManager:
             # A destroy never stalls, because nobody edits an object that is being deleted.
             error = TransientError(error.message, reason=error.reason, blocked_by=error.blocked_by)
         delay = self._engine.retry_delay(ctx, error) or backoff(ctx.consecutive_failures)
+        if error.outage:
+            delay = min(delay, backoff(ctx.consecutive_failures, most=outages.LONGEST_RETRY))
         return RunFailure(attempt, error, ctx.mgr.clock.monotonic() + delay)
 
 

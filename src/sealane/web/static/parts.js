@@ -5,7 +5,7 @@ const TONES = {
   good: ["Ready", "Completed", "Succeeded", "up"],
   busy: ["Running", "Soaking", "Deleting", "RollingBack"],
   held: ["Waiting", "Approval", "Paused", "Drifted", "Warning", "RolledBack", "provisioning"],
-  bad: ["Failed", "Stalled", "Lost", "down"],
+  bad: ["Failed", "Stalled", "RollbackIncomplete", "Lost", "down"],
 };
 // Each tone also has a symbol, so that colour is never the only signal.
 export const MARKS = { good: "✓", busy: "↻", held: "!", bad: "✕", idle: "–" };

@@ -12,7 +12,7 @@ from sealane.api.model import Json
 from sealane.base.aio import SingleFlight
 from sealane.base.aws import AwsSessions
 from sealane.base.backoff import backoff
-from sealane.base.errors import TransientError
+from sealane.base.errors import Outage, TransientError
 from sealane.base.ratelimit import RateLimit
 from sealane.kinds.cloudformation.model import CloudFormationTarget
 
@@ -39,11 +39,13 @@ class AwsError(TransientError):
 
 
 class Throttled(AwsError):
-    pass
+    outage = Outage.CERTAIN
 
 
 class NoAnswer(AwsError):
     """The call may or may not have taken effect."""
+
+    outage = Outage.CERTAIN
 
 
 @contextlib.contextmanager

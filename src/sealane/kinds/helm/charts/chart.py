@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from sealane.api.model import Json
-from sealane.base.errors import TransientError
+from sealane.base.errors import Outage, TransientError
 from sealane.base.text import some
 from sealane.kube import yaml
 from sealane.sources.cache import DiskCache, cache_error, size_on_disk
@@ -30,6 +30,8 @@ class ChartError(TransientError):
 
 class ChartOutage(ChartError):
     """The server did not answer, so its last answer is still used."""
+
+    outage = Outage.CERTAIN
 
 
 class NotAChart(ValueError):

@@ -14,7 +14,7 @@ from pathlib import Path
 from aiohttp import web
 
 from sealane.api.model import Json
-from sealane.base.errors import SealaneError
+from sealane.base.errors import Outage, SealaneError
 from sealane.base.files import write_private
 from sealane.clusters.connections import Target
 from sealane.kube.errors import ApiError, NotFound
@@ -33,14 +33,19 @@ async def discovery_with(
         return
     # Other local users can reach the port, so the path is a secret that only the kubeconfig holds.
     prefix = f"/{secrets.token_hex(16)}"
+    outages: list[SealaneError] = []
 
     async def handle(request: web.Request) -> web.Response:
         path = request.rel_url.raw_path.removeprefix(prefix)
         try:
             return web.json_response(await _answer(target, added, path, dict(request.query)))
-        except ApiError as error:
-            return web.json_response(error.status, status=error.code)
         except SealaneError as error:
+            # One aggregated API that is down answers 503, and Helm goes on without it.
+            one_api = isinstance(error, ApiError) and error.code == 503 and "/apis/" in path
+            if error.outage is Outage.CERTAIN and not one_api:
+                outages.append(error)
+            if isinstance(error, ApiError):
+                return web.json_response(error.status, status=error.code)
             return web.Response(text=error.message, status=502)
 
     app = web.Application()
@@ -57,6 +62,10 @@ async def discovery_with(
         }
         write_private(path := home / "proxy-kubeconfig", json.dumps(config))
         yield path
+    except SealaneError:
+        if outages:  # Helm's own error would blame the chart.
+            raise outages[0] from None
+        raise
     finally:
         await runner.cleanup()
 

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from sealane.base.aio import in_thread
-from sealane.base.errors import TransientError
 from sealane.kube import yaml
 from sealane.kube.documents import DocumentError
+from sealane.sources.errors import SourceUnavailable
 from sealane.sources.snapshot import FEW_FILES, Snapshot
 
 MAX_FILES = 20_000
@@ -65,4 +65,4 @@ def _read(root: Path, paths: Collection[str]) -> dict[str, bytes]:
         return {path: (root / path).read_bytes() for path in paths}
     except OSError as error:
         message = f"cannot read {error.filename}: {error.strerror}"
-        raise TransientError(message, reason="SourceUnavailable") from None
+        raise SourceUnavailable(message) from None

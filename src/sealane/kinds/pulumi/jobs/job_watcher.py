@@ -8,7 +8,7 @@ from sealane.api.model import Json
 from sealane.api.run_logs import KEPT_BYTES
 from sealane.base.aio import in_thread
 from sealane.base.clock import Clock
-from sealane.base.errors import SealaneError, TerminalError, TransientError
+from sealane.base.errors import Outage, SealaneError, TerminalError, TransientError
 from sealane.kinds.pulumi.jobs import objects
 from sealane.kinds.pulumi.jobs.messages import JobResult, Report, newest_report, output_of, unpack
 from sealane.kinds.pulumi.jobs.template import CONTAINER
@@ -64,14 +64,22 @@ class JobWatcher:
         """Return why the finished Job failed, or None if it succeeded."""
         if not (result := self.result):
             message = state.message or f"Job {self.name} was deleted"
-            return self.create_error or TransientError(message, reason="PodFailed")
+            outage = self._outage()
+            return self.create_error or TransientError(message, reason="PodFailed", outage=outage)
         if not (message := result.error):
             return None
         pod = None if self.stop_reason else self.pod
         if pod and (cause := _out_of_memory(pod) or _disruption(pod)):
             message = f"{cause}: {message}"
         reason = result.reason[:64] if result.reason.isascii() and result.reason.isalpha() else None
-        return (TerminalError if result.terminal else TransientError)(message, reason=reason)
+        kind = TerminalError if result.terminal else TransientError
+        return kind(message, reason=reason, outage=self._outage())
+
+    def _outage(self) -> Outage:
+        """A drain or a preemption is no fault of the program."""
+        pod = None if self.stop_reason else self.pod
+        evicted = pod and _disruption(pod) and not _out_of_memory(pod)
+        return Outage.CERTAIN if evicted else Outage.NONE
 
     def answer(self, operation: Operation) -> Any:
         assert self.result

@@ -28,7 +28,7 @@ _COLOURS = {
     "Completed": "green",
 }
 _BUSY = ("Pending", "Running", "Deleting", "RollingBack")
-_ENDED = ("Completed", "Cancelled", "Failed", "RolledBack")
+_ENDED = ("Completed", "Cancelled", "Failed", "RolledBack", "RollbackIncomplete")
 
 
 def title(key: Key) -> str:
