@@ -106,7 +106,7 @@ async def test_a_deleted_cluster_waits_until_nothing_names_it(world, member_plan
 async def test_clusters_with_one_login_share_one_poll_which_outlives_any_of_them(
     world, monkeypatch
 ):
-    async def upgraded(_):
+    async def upgraded(*_):
         return Versions("v2.0.0")
 
     async def requests_in(seconds):
@@ -137,7 +137,7 @@ async def test_a_request_is_not_answered_by_a_poll_that_began_before_it(world, m
     versions, polling, asked = ["v1.0.0", "v2.0.0"], asyncio.Event(), asyncio.Event()
     read = VersionPoller.read
 
-    async def slowly(_):
+    async def slowly(*_):
         found = Versions(versions.pop(0))
         polling.set()
         await asked.wait()

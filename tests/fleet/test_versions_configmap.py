@@ -148,12 +148,15 @@ async def test_bad_available_versions_are_named_and_move_nothing(rig, fleet, wor
     await world.wait("rolloutsequence/main", lambda o: not condition(o, "UpgradesBlocked"))
 
 
-async def test_a_cluster_that_two_sequences_claim_is_upgraded_by_neither(rig, fleet, world):
+async def test_a_cluster_that_two_sequences_claim_is_upgraded_by_one(rig, fleet, world):
     await rig.add("one")
-    other = sequence(stage("canary"), name="other", availableVersions=["1.34.3"])
-    await rig.start(other, availableVersions=["1.34.2"])
+    other = sequence(stage("canary"), name="other")
+    await rig.start(other)
+    await world.edit("rolloutsequence/other", availableVersions=["1.34.2"])
+    await rig.upgrade("one", "1.34.2")
+    await rig.offer("1.34.3")  # It is older, but the other has the cluster by now.
     assert await rig.blocked("RolloutSequence other") == "ClusterClaimedTwice"
-    assert await rig.blocked("RolloutSequence main", "other") == "ClusterClaimedTwice"
-    assert (await rig.records(), await fleet.rollouts()) == ([AS_IT_WAS], [])
+    assert await rig.records() == [("1.34.2", "1.33.4")]
+    assert not condition(await world.get("rolloutsequence/other"), "UpgradesBlocked")
     await world.edit("rolloutsequence/other", availableVersions=None)
-    await rig.told("one", "1.34.2")
+    await rig.told("one", "1.34.3")

@@ -118,7 +118,8 @@ class Front(Proxy):
         if request.path == "/metrics":
             return web.Response(text=self.metrics)
         if request.path == _NODES:
-            own = request.rel_url.update_query(labelSelector=f"front={self.label}")
+            terms = filter(None, [f"front={self.label}", request.query.get("labelSelector")])
+            own = request.rel_url.update_query(labelSelector=",".join(terms))
             return self._aged(await super().handle(request.clone(rel_url=own)))
         return await super().handle(request)
 
@@ -194,10 +195,10 @@ class UpgradeRig:
         await self.world.request(f"cluster/{cluster}")
         await self.world.settle()
 
-    async def node(self, cluster, name, version, *, ready=True):
+    async def node(self, cluster, name, version, *, ready=True, **labels):
         """A real Node, as its kubelet would report it."""
         label, request = self.fronts[cluster].label, self.world.client.request
-        metadata = {"name": f"{label}-{name}", "labels": {"front": label}}
+        metadata = {"name": f"{label}-{name}", "labels": {"front": label, **labels}}
         if (path := f"{_NODES}/{metadata['name']}") in self._nodes:
             await request("DELETE", path)
         conditions = [{"type": "Ready", "status": str(ready)}]

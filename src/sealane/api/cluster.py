@@ -85,6 +85,8 @@ class ClusterSpec(Model):
     """Write versions without the patch, as `1.34`. This is automatic for an EKS cluster."""
     max_node_skew: Annotated[int, Field(ge=1, le=3)] = 1
     """How many minor versions its nodes may be behind after a control plane upgrade."""
+    node_selector: Annotated[str, Field(max_length=2048)] = ""
+    """The Nodes that upgrades count, as a label selector such as `pool!=edge`. By default, all."""
 
 
 class ClusterStatus(Status):
@@ -97,7 +99,7 @@ class ClusterStatus(Status):
     control_plane_version: str = ""
     """The version that its API server reports."""
     node_versions: dict[str, int] = {}
-    """How many Nodes report each kubelet version."""
+    """How many Nodes report each kubelet version. Virtual kubelets are left out."""
 
 
 class Cluster(Manifest):

@@ -64,6 +64,8 @@ class Frozen(Tables):
     """Those of the sequence's values that the template reads."""
     stage_values: dict[str, Json] = {}
     """For each stage, those of its values that the template reads."""
+    minor_values: dict[str, Json] = {}
+    """For an add-on: those of its values for each Kubernetes minor that the template reads."""
     requires: dict[str, int] = {}
     """For each dependency, the number of the Rollout that a cluster must have first."""
 

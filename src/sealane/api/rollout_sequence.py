@@ -1,5 +1,6 @@
 """RolloutSequence: the order of clusters, and the gates between them."""
 
+import re
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
@@ -110,6 +111,20 @@ class ConfigMapKey(Model):
     """The key in it."""
 
 
+def _check_minors(values: dict[str, Json]) -> dict[str, Json]:
+    for key in values:
+        if not re.fullmatch(r"[1-9][0-9]{0,2}\.(0|[1-9][0-9]{0,3})", key):
+            raise ValueError(f'{key[:60]!r} is not a minor version; write it like "1.34"')
+    return values
+
+
+class Addon(Model):
+    name: Name
+    """A FleetRelease of this sequence."""
+    values: Annotated[dict[str, Json], AfterValidator(_check_minors)] = {}
+    """Its values for each Kubernetes minor, such as `"1.34"`. Only a Cluster's override them."""
+
+
 class RolloutSequenceSpec(Model):
     stages: Annotated[list[Stage], Field(min_length=1, max_length=MAX_STAGES)]
     """In order. A cluster belongs to the first that matches it."""
@@ -125,6 +140,8 @@ class RolloutSequenceSpec(Model):
     """The Kubernetes versions that automatic upgrades may use, such as `"1.34.3"`."""
     available_versions_from: ConfigMapKey | None = None
     """More of them, from a ConfigMap: one on each line, with commas between, or as a list."""
+    addons: list[Addon] = []
+    """Releases that follow each cluster's minor version, after its control plane, before nodes."""
     display_name: Annotated[str, Field(max_length=256)] = ""
     """A name for display."""
     labels: Annotated[dict[str, str], Field(max_length=64)] = {}
@@ -144,8 +161,14 @@ class RolloutSequenceSpec(Model):
     def stage_names(self) -> list[str]:
         return [stage.name or f"stage-{n}" for n, stage in enumerate(self.stages, 1)]
 
+    def minor_values(self, release: str) -> dict[str, Json]:
+        """Return a release's values by Kubernetes minor. Empty unless it is an add-on."""
+        return next((each.values for each in self.addons if each.name == release), {})
+
     @model_validator(mode="after")
     def _within_limits(self) -> Self:
+        if len({each.name for each in self.addons}) < len(self.addons):
+            raise ValueError("two addons have the same name; merge them")
         if len(set(self.stage_names)) < len(self.stages):
             raise ValueError("two stages have the same name; rename one")
         soaks = sum(parse_duration(stage.soak_duration) for stage in self.stages)

@@ -73,7 +73,9 @@ class ClusterController:
             ctx.obj, ctx.status.handled_requests
         )
         bypass_cache = requested or self._mgr.queues.is_refreshing(ctx.key)
-        versions = await self._poller.read(ctx.reader, cluster, interval, bypass_cache=bypass_cache)
+        versions = await self._poller.read(
+            ctx.reader, cluster, interval, spec.node_selector, bypass_cache=bypass_cache
+        )
         if not cluster.failure:
             record_versions(ctx, versions)
             if None in (versions.control_plane, versions.ready, versions.nodes):
@@ -101,6 +103,7 @@ class ClusterController:
 
 @dataclass
 class _Poll:
+    node_selector: str
     intervals: dict[Key, float] = field(default_factory=dict)
     poller: Key | None = None
     versions: Versions = field(default_factory=Versions)
@@ -130,13 +133,19 @@ class VersionPoller:
         mgr.tracker.on_unused.append(self._unsubscribe)
 
     async def read(
-        self, reader: Reader, cluster: ClusterClient, interval: float, *, bypass_cache: bool
+        self,
+        reader: Reader,
+        cluster: ClusterClient,
+        interval: float,
+        nodes: str,
+        *,
+        bypass_cache: bool,
     ) -> Versions:
         """Return the versions. Poll and check the cluster if they are older than `interval`."""
-        name, clock = f"Poll/{cluster.key.name}", self._mgr.clock
+        name, clock = f"Poll/{cluster.key.name}/{nodes}", self._mgr.clock
         # Only this reader tracks that key, so the tracker reports when it stops polling.
         reader.track(reader.key._replace(kind=name))
-        poll = self._polls.setdefault(name, _Poll())
+        poll = self._polls.setdefault(name, _Poll(nodes))
         if poll.intervals.get(reader.key) != interval:
             poll.intervals[reader.key], before = interval, poll.poller
             if poll.elect() not in (before, reader.key):
@@ -156,7 +165,11 @@ class VersionPoller:
         poll.begun += 1
         await cluster.check()
         state = cluster.state
-        versions = Versions() if cluster.failure else await read_versions(cluster.prober)
+        versions = (
+            Versions()
+            if cluster.failure
+            else await read_versions(cluster.prober, poll.node_selector)
+        )
         if poll.client_state and versions != poll.versions:
             for key in poll.intervals.keys() - {caller}:
                 self._mgr.queues.enqueue(key)

@@ -68,12 +68,26 @@ class ChildTemplate:
         self._adapter = ADAPTERS[template.kind]
         self._model = self._adapter.kind.spec_model
 
-    def render(self, cluster: str, frozen: Frozen, own: ClusterValues) -> RenderedChild:
+    def render_all(self, cluster: str, frozen: Frozen, own: ClusterValues) -> list[RenderedChild]:
+        """Return the cluster's child. An add-on has one for each Kubernetes minor."""
+        children = []
+        for minor in frozen.minor_values:
+            try:
+                children.append(self.render(cluster, frozen, own, minor))
+            except TerminalError as error:
+                why = f"with its values for Kubernetes {minor}: {error.message}"
+                raise TerminalError(why, reason=error.reason) from None
+        return children or [self.render(cluster, frozen, own)]
+
+    def render(
+        self, cluster: str, frozen: Frozen, own: ClusterValues, minor: str = ""
+    ) -> RenderedChild:
         """Raises TerminalError if this cluster's values make no valid child."""
         name = child_name(self.release, cluster)
         if len(name) > 253:
             raise TerminalError("its child's name would be over 253 characters; shorten a name")
-        values = layered(frozen.values, frozen.stage_values.get(own.stage, {}), own.values)
+        by_stage, by_minor = frozen.stage_values.get(own.stage), frozen.minor_values.get(minor)
+        values = layered(frozen.values, by_stage or {}, by_minor or {}, own.values)
         filled = self.compiled.fill(Variables(cluster, own.labels, values))
         body = layered(self.inspector.defaults(self.release), filled["spec"])
         if self._adapter.needs_cluster:
@@ -92,11 +106,11 @@ class ChildTemplate:
         return RenderedChild(metadata, body, spec, config_map_uses, pin, target)
 
     def manifest(
-        self, rollout: RolloutView, cluster: str, kinds: Mapping[str, str]
+        self, rollout: RolloutView, cluster: str, kinds: Mapping[str, str], minor: str = ""
     ) -> tuple[Json, str]:
         """Return the pinned child and its target. `kinds` has each release's kind of child."""
         frozen = rollout.frozen
-        child = self.render(cluster, frozen, rollout.clusters[cluster])
+        child = self.render(cluster, frozen, rollout.clusters[cluster], minor)
         body = copy.deepcopy(layered(child.body, rollout.pins[child.pin_key].fields))
         for use in child.config_map_uses:
             holder: Any = body

@@ -27,7 +27,7 @@ from sealane.sources.artifact import Artifact
 class _Rendered(NamedTuple):
     cluster: ClusterView
     own: ClusterValues
-    child: RenderedChild
+    children: list[RenderedChild]
 
 
 RenderCache = dict[str, _Rendered]
@@ -48,10 +48,12 @@ def shared_values(template: ChildTemplate, sequence: RolloutSequenceSpec) -> Fro
     """Return the part of `spec.frozen` that all clusters share, with no revision or tables yet."""
     stages = zip(sequence.stage_names, sequence.stages, strict=True)
     narrowed = {name: template.compiled.narrow(stage.values) for name, stage in stages}
+    by_minor = sorted(sequence.minor_values(template.release).items())
     return Frozen(
         template=template.template,
         values=template.compiled.narrow(sequence.values),
         stage_values={name: values for name, values in narrowed.items() if values},
+        minor_values={minor: template.compiled.narrow(values) for minor, values in by_minor},
     )
 
 
@@ -81,18 +83,21 @@ class InputPinner:
         targets: dict[str, list[str]] = {}
         for cluster, stage in placed:
             try:
-                _, own, child = await self._render(cluster, stages[stage])
-                copies = {use.name: await self._copy(use) for use in child.config_map_uses}
+                _, own, children = await self._render(cluster, stages[stage])
+                uses = [use for child in children for use in child.config_map_uses]
+                copies = {use.name: await self._copy(use) for use in uses}
             except (TerminalError, MissingReference) as error:
                 self.held_back[cluster.name] = self.reader.redact(error.message)
                 continue
-            await self._pin_content(child)
+            for child in children:
+                await self._pin_content(child)
             self.clusters[cluster.name] = own
             self.config_maps |= {name: copy for name, copy in copies.items() if copy}
-            targets.setdefault(child.target, []).append(cluster.name)
+            for target in {child.target for child in children}:
+                targets.setdefault(target, []).append(cluster.name)
         for target, names in targets.items():
             for name in names if target and names[1:] else ():
-                del self.clusters[name]
+                self.clusters.pop(name, None)
                 self.held_back[name] = (
                     f"the children for {some(names)} would all write to {target}; put "
                     "${cluster.name} in the template's field that names it"
@@ -120,6 +125,7 @@ class InputPinner:
         return (
             _same(frozen.template.dump(), shared.template.dump())
             and _same([frozen.values, frozen.stage_values], [shared.values, shared.stage_values])
+            and _same(frozen.minor_values, shared.minor_values)
             and all(rollout.config_maps.get(k, v) == v for k, v in self.config_maps.items())
             and all(rollout.pins.get(k, v).dump() == v.dump() for k, v in self.pins.items())
             and all(_same_values(rollout.clusters.get(k, v), v) for k, v in self.clusters.items())
@@ -151,10 +157,10 @@ class InputPinner:
             labels={key: cluster.labels[key] for key in compiled.labels if key in cluster.labels},
         )
         if last and _same_values(last.own, own):
-            child = last.child
+            children = last.children
         else:
-            child = self.template.render(cluster.name, self.shared, own)
-        self.cache[cluster.name] = _Rendered(cluster, own, child)
+            children = self.template.render_all(cluster.name, self.shared, own)
+        self.cache[cluster.name] = _Rendered(cluster, own, children)
         return self.cache[cluster.name]
 
     async def _copy(self, use: ConfigMapUse) -> str:

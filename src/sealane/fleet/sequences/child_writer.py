@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from sealane.api import requests
 from sealane.api.fleet_release import (
     AUTOMATIC_ROLLBACK_ANNOTATION,
+    MINOR_ANNOTATION,
     RELEASE_LABEL,
     ROLLOUT_ANNOTATION,
     UNDOES_ANNOTATION,
@@ -25,6 +26,7 @@ from sealane.fleet.deps import FleetDeps
 from sealane.fleet.index import RolloutView, owner_of, queue_of
 from sealane.fleet.planner.model import ChildPhase, Write
 from sealane.fleet.releases.children import parse_child
+from sealane.fleet.upgrades.addon_minor import is_behind, minor_for
 from sealane.kube.errors import ApiError
 from sealane.kube.resources import Resource
 from sealane.registry import ADAPTERS, DEPLOYABLES
@@ -83,30 +85,38 @@ class ChildWriter:
     async def revert_edits(self, release: Json) -> dict[str, str]:
         """Revert edits, since an edited child would be Ready with a spec that no stage has tested.
 
+        This also gives an add-on's child the values of its cluster's new Kubernetes minor.
         Errors are returned by cluster and not raised, so that they do not stop the sequence.
         """
         numbered = {each.spec.number: each for each in self._index.frozen_rollouts(release)}
         now, errors = self._mgr.clock.monotonic(), {}
         self._revert_errors = {key: e for key, e in self._revert_errors.items() if e[1] > now}
         for cluster, live in list(self._index.children(release).items()):
-            if self._unedited.get((live["kind"], live["metadata"]["name"])) == _version(live):
-                continue
             child = self._index.child(live)
+            rollout = numbered.get(child.progress.number)
+            behind = is_behind(self._index, release, rollout, cluster)
+            unedited = self._unedited.get((live["kind"], live["metadata"]["name"]))
+            if unedited == _version(live) and not behind:
+                continue
             if child.progress.suspended or child.deleting:
                 continue
             if _version(live) not in self._revert_errors:
-                await self._revert(live, numbered.get(child.progress.number), cluster)
+                await self._revert(live, rollout, cluster, behind=behind)
             if error := self._revert_errors.get(_version(live)):
                 errors[cluster] = error[0]
         return errors
 
-    async def _revert(self, live: Json, rollout: RolloutView | None, cluster: str) -> None:
+    async def _revert(
+        self, live: Json, rollout: RolloutView | None, cluster: str, *, behind: bool
+    ) -> None:
         key, annotations = key_of(live), live["metadata"].get("annotations") or {}
         try:
             if rollout and cluster in rollout.clusters:
                 child, _ = self._render(rollout, cluster)
-                if edited_fields(live, child):
+                if (edited := edited_fields(live, child)) or behind:
                     own = {k: v for k, v in annotations.items() if k in _OWN_ANNOTATIONS}
+                    if edited and behind:
+                        own[WRITTEN_ANNOTATION] = timestamp(self._mgr.clock.now())
                     await self._apply(child, live, own)
                     return
         except TerminalError as error:
@@ -114,7 +124,8 @@ class ChildWriter:
         except ApiError as error:
             if error.code not in _REJECTED:
                 raise
-            why = shorten(f"{key} was edited, and cannot be put back: {error.message}", 400)
+            what = "cannot take its minor" if behind else "was edited, and cannot be put back"
+            why = shorten(f"{key} {what}: {error.message}", 400)
             self._revert_errors[_version(live)] = why, self._mgr.clock.monotonic() + RETRY
             return
         self._unedited[key.kind, key.name] = _version(live)
@@ -145,12 +156,16 @@ class ChildWriter:
     def _render(self, rollout: RolloutView, cluster: str) -> tuple[Json, str]:
         releases = self._index.all("FleetRelease", self._namespace)
         kinds = {name: obj["spec"]["template"]["kind"] for name, obj in releases.items()}
+        release, template = releases.get(queue_of(rollout.obj)), self._deps.child_template(rollout)
+        minor = minor_for(self._index, release, rollout, cluster) if release else ""
+        if rollout.frozen.minor_values and not minor:
+            raise TerminalError(f"{rollout.name} has no values for the cluster's minor; add them")
         try:
-            child, target = self._deps.child_template(rollout).manifest(rollout, cluster, kinds)
+            child, target = template.manifest(rollout, cluster, kinds, minor)
         except KeyError:
             why = "the Rollout's frozen inputs are incomplete; start another"
             raise TerminalError(why) from None
-        release = releases.get(queue_of(rollout.obj))
+        child["metadata"]["annotations"] |= {MINOR_ANNOTATION: minor} if minor else {}
         child["metadata"]["labels"] |= self._mgr.shard.labels_of(release)
         return child, target
 

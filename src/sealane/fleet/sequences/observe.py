@@ -26,6 +26,7 @@ from sealane.fleet.planner.model import (
 )
 from sealane.fleet.planner.progress import is_active, is_urgent, is_viable
 from sealane.fleet.sequences.assignment import Assignment, layout_of
+from sealane.fleet.upgrades.addon_minor import why_unfit
 from sealane.fleet.upgrades.cluster_versions import upgrading_clusters
 from sealane.fleet.upgrades.skew_policy import Upgrades
 from sealane.registry import ADAPTERS
@@ -173,7 +174,8 @@ def _hold_during_upgrade(progress: ClusterProgress, *, down: bool) -> ClusterPro
     if not down and progress.phase not in (ChildPhase.FAILED, ChildPhase.PROGRESSING):
         return progress
     why = "its API server is unreachable" if down else progress.message
-    return replace(progress, phase=ChildPhase.HELD, message=f"{_UPGRADING.message}: {why}")
+    held = replace(progress, phase=ChildPhase.HELD, message=f"{_UPGRADING.message}: {why}")
+    return replace(held, unknown=True) if down and progress.phase in HEALTHY else held
 
 
 @dataclass(frozen=True)
@@ -204,6 +206,8 @@ class _Blockers:
             return _held_back(why)
         if cluster in self.write_errors:
             return _held_back(self.write_errors[cluster])
+        if unfit := why_unfit(index, self.release, rollout, cluster):
+            return unfit
         if cluster in self.upgrading and not is_urgent(rollout.spec, rollout.status):
             return _UPGRADING
         active = is_active(rollout.status)

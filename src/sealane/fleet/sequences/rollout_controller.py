@@ -69,7 +69,7 @@ class RolloutReconciler:
         decision = decide(replace(fleet, claimed=claimed), now)
         self._continuity.decided(observed.fleet, decision, offset)
         took = time.perf_counter() - began
-        await self._execute(reader, observed, decision, upgrades, results)
+        await self._execute(reader, sequence, observed, decision, upgrades, results)
         if not _is_promoting(decision, now):
             await throttle(took, len(observed.assignment.placed))
         for moment in filter(None, (decision.requeue_at, min(observed.expiries, default=None))):
@@ -82,6 +82,7 @@ class RolloutReconciler:
     async def _execute(
         self,
         reader: Reader,
+        sequence: Json,
         observed: Observation,
         decision: Decision,
         upgrades: Upgrades | None,
@@ -93,6 +94,7 @@ class RolloutReconciler:
         clusters = {w.cluster: False for w in children} | {w.cluster: True for w in versions}
         # There must be no await between the decision and this claim.
         self._deps.claims[self._key] = clusters
+        shared = self.upgrader.shared_clusters(sequence, {write.cluster for write in children})
         try:
             with self._continuity.needing_hub():
                 await self._save(reader, observed, decision)
@@ -101,6 +103,7 @@ class RolloutReconciler:
             self.prober.keep_only(self._probes(observed, decision))
             if upgrades:
                 await self.upgrader.write(versions, upgrades, observed.assignment)
+            await self.upgrader.claim(shared)
             await self._writer.write(children, observed.rollouts)
         finally:
             del self._deps.claims[self._key]

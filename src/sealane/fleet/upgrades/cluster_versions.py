@@ -1,6 +1,6 @@
 """Reads each cluster's versions and health from the cached objects. No I/O."""
 
-import contextlib
+import math
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -13,20 +13,21 @@ from sealane.base.errors import FieldError, TerminalError
 from sealane.base.key import Key, key_of
 from sealane.clusters.versions import JOINING
 from sealane.fleet.index import FleetIndex, owner_of, upgrades_queue
-from sealane.fleet.planner.model import ChildPhase, ClusterProgress
+from sealane.fleet.planner.model import ChildPhase, ClusterProgress, Lapse
 from sealane.fleet.planner.progress import is_active, seconds
 from sealane.fleet.sequences.assignment import Assignment, ClusterView
+from sealane.fleet.upgrades.addon_status import observe_addons
+from sealane.fleet.upgrades.claims import other_sequences, release_claim
 from sealane.fleet.upgrades.model import (
     ALL_TYPES,
     COMPONENTS,
     ClusterVersions,
     Component,
-    DesiredVersions,
     Upgrade,
 )
 from sealane.fleet.upgrades.skew_policy import Upgrades
 from sealane.fleet.upgrades.versions import VendorFormat, Version, parse_version, read_version
-from sealane.fleet.upgrades.versions_configmap import config_map_name, read_desired
+from sealane.fleet.upgrades.versions_configmap import config_map_name, desired_of, read_desired
 
 RECOVERY_TIME = 60.0
 """How long deployables have to reconnect to their cluster after its upgrade."""
@@ -83,7 +84,10 @@ def observe_upgrades(
     ]
     conflicts, clusters = conflicting_sequences(index, sequence), {}
     active = any(is_active(each.status) for each in upgrades)
+    addons = observe_addons(index, sequence, assignment, now)
     for view, stage in assignment.placed:
+        claim = release_claim(index, namespace, view.name, now)
+        claimant = Key("RolloutSequence", namespace, claim.sequence) if claim else None
         own = reported_versions(index, view)
         deployed = index.deployed_on(namespace, view.name) if upgrades else ()
         worst = _least_healthy(index, deployed, now) if active else None
@@ -97,26 +101,39 @@ def observe_upgrades(
             view.name in conflicts,
             _provisioner(index, view, now),
             {c: found for c in COMPONENTS if (found := _worse(own.unhealthy.get(c), worst))},
-            _releasing(index, deployed, now),
+            _releasing(index, deployed, now) or claimant,
+            addons.get(view.name, ()),
+            _past_lapses(index, deployed) if active else (),
         )
     return Upgrades(clusters, upgrades, automatic_types(assignment.spec), now, namespace=namespace)
 
 
 def conflicting_sequences(index: FleetIndex, sequence: Json) -> dict[str, str]:
-    """Return the clusters that another sequence upgrades, each with that sequence's name."""
+    """Return the clusters that another sequence upgrades, each with that sequence's name.
+
+    Of the sequences that would upgrade a cluster, the one that last did so keeps it. Otherwise
+    one with automatic upgrades wins, and then the oldest. Every shard comes to the same answer.
+    """
+    namespace, best = key_of(sequence).namespace, dict[str, tuple[bool, bool, str, str]]()
+
+    def rank(obj: Json, cluster: str) -> tuple[bool, bool, str, str]:
+        metadata, desired = obj["metadata"], desired_of(index, namespace, cluster).values()
+        last = max(desired, key=lambda each: each.written, default=None)
+        holds = bool(last and last.sequence == metadata["name"])
+        automatic = upgrades_automatically(index.assignment(obj).spec)
+        return not holds, not automatic, metadata.get("creationTimestamp", ""), metadata["name"]
+
+    for obj, theirs in other_sequences(index, sequence):
+        for view, _ in theirs.placed if _wants_upgrades(index, obj) else ():
+            best[view.name] = min(found := rank(obj, view.name), best.get(view.name, found))
+    idle = bool(best) and not _wants_upgrades(index, sequence)
+    return {name: each[-1] for name, each in best.items() if idle or each < rank(sequence, name)}
+
+
+def _wants_upgrades(index: FleetIndex, sequence: Json) -> bool:
     _, namespace, name = key_of(sequence)
-    claimed: dict[str, str] = {}
-    for other, obj in index.all("RolloutSequence", namespace).items():
-        if other != name and lists_versions(obj):
-            with contextlib.suppress(TerminalError):
-                if upgrades_automatically((theirs := index.assignment(obj)).spec):
-                    claimed |= {view.name: other for view, _ in theirs.placed}
-    return claimed
-
-
-def desired_of(index: FleetIndex, namespace: str, cluster: str) -> DesiredVersions:
-    config_map = index.all("ConfigMap", namespace).get(config_map_name(cluster))
-    return index.cached(config_map, read_desired) if config_map else {}
+    active = any(is_active(r.status) for r in index.rollouts(namespace, upgrades_queue(name)))
+    return active or upgrades_automatically(index.assignment(sequence).spec)
 
 
 def reported_versions(index: FleetIndex, view: ClusterView) -> ReportedVersions:
@@ -175,7 +192,7 @@ def _read_reported(obj: Json) -> ReportedVersions:
     unhealthy: dict[Component, ClusterProgress] = {}
     hidden = view.true_condition(conditions.NODES_HIDDEN)
     if condition := hidden or view.true_condition(conditions.NODES_NOT_READY):
-        unhealthy["nodes"] = _from_condition(condition)
+        unhealthy["nodes"] = replace(_from_condition(condition), unknown=bool(hidden))
     if condition := view.true_condition(conditions.CONTROL_PLANE_NOT_READY):
         unhealthy["nodes"] = unhealthy["controlPlane"] = _from_condition(condition)
     reported = {
@@ -193,7 +210,13 @@ def _from_condition(condition: Json) -> ClusterProgress:
 
 
 def _worse(own: ClusterProgress | None, deployed: ClusterProgress | None) -> ClusterProgress | None:
-    return own if own and own.phase is ChildPhase.PROGRESSING else deployed or own
+    found = filter(None, (own, deployed))
+    return max(found, key=_severity, default=None)
+
+
+def _severity(progress: ClusterProgress) -> tuple[bool, bool]:
+    """What is known to be unhealthy is worst, then what is unknown, then what is only busy."""
+    return progress.phase is ChildPhase.PROGRESSING, not progress.unknown
 
 
 def _least_healthy(
@@ -203,7 +226,7 @@ def _least_healthy(
 
     The upgrade fails only at the deadline, since the cause may be a bad release that gets undone.
     """
-    busy = None
+    worst = None
     for child in map(index.child, deployed):
         each = child.at(now)
         if each.suspended or each.phase in (ChildPhase.READY, ChildPhase.HELD):
@@ -212,10 +235,26 @@ def _least_healthy(
         found = ClusterProgress(
             0, ChildPhase.PROGRESSING, 0, each.since, message, object=each.object
         )
-        if each.phase is ChildPhase.FAILED or child.phase.failed or child.phase is Phase.DEGRADED:
+        failed = each.phase is ChildPhase.FAILED or child.phase.failed
+        if each.unknown:
+            found = replace(found, unknown=True)
+        elif failed or child.phase is Phase.DEGRADED:
             return found
-        busy = busy or replace(found, phase=ChildPhase.RERUNNING)
-    return busy
+        else:
+            found = replace(found, phase=ChildPhase.RERUNNING)
+        worst = _worse(worst, found)
+    return worst
+
+
+def _past_lapses(index: FleetIndex, deployed: Iterable[Json]) -> tuple[Lapse, ...]:
+    """These break a soak even if they ended between two decisions, or while the hub was away."""
+    children = (index.child(obj).progress for obj in deployed)
+    return tuple(
+        lapse._replace(message=f"{child.object}: {lapse.message}")
+        for child in children
+        for lapse in child.lapses
+        if lapse.reason == "Unhealthy" and lapse.end < math.inf
+    )
 
 
 def _releasing(index: FleetIndex, deployed: Iterable[Json], now: float) -> Key | None:

@@ -14,11 +14,13 @@ from sealane.fleet.planner.model import Connectivity
 from sealane.fleet.sequences.assignment import ClusterView
 from sealane.fleet.upgrades import versions_configmap
 from sealane.fleet.upgrades.available_versions import initial_version_for
-from sealane.fleet.upgrades.cluster_versions import desired_of, reported_versions
+from sealane.fleet.upgrades.claims import CLAIM_TIME, Claim, release_claim
+from sealane.fleet.upgrades.cluster_versions import reported_versions
 from sealane.fleet.upgrades.desired_versions import initial_versions, observe_progress
 from sealane.fleet.upgrades.model import ClusterVersions, DesiredVersions
 from sealane.fleet.upgrades.skew_policy import Upgrades
 from sealane.fleet.upgrades.versions import Version
+from sealane.fleet.upgrades.versions_configmap import desired_of
 from sealane.kube.errors import ApiError, Conflict, NotFound
 from sealane.kube.resources import CONFIG_MAPS
 
@@ -62,7 +64,21 @@ class ConfigMapWriter:
         await gather_or_cancel(*writes)
         return bool(writes) or errors != len(self.errors)
 
-    async def write(self, cluster: ClusterVersions, desired: DesiredVersions) -> None:
+    async def claim(self, cluster: str, sequence: str, desired: DesiredVersions) -> None:
+        """Keep upgrades off a cluster for a moment. Raises Deferred unless it is at `desired`."""
+        namespace, name = self._namespace, versions_configmap.config_map_name(cluster)
+        async with self._semaphore:
+            if desired_of(self._index, namespace, cluster) != desired:
+                raise Deferred
+            if live := self._index.all("ConfigMap", namespace).get(name):
+                claim = Claim(sequence, self._mgr.clock.now().timestamp() + CLAIM_TIME)
+                patch = {"metadata": {"name": name, "annotations": claim.annotations()}}
+                if stored := await self._store(patch, live):
+                    await self._deps.version_config_maps.wait_for(stored)
+
+    async def write(
+        self, cluster: ClusterVersions, desired: DesiredVersions, *, starts: bool = False
+    ) -> None:
         """Raises Deferred if the ConfigMap has changed since `cluster` was read.
 
         A rejected write blocks this cluster's upgrades, and nothing else that the sequence does.
@@ -71,6 +87,9 @@ class ConfigMapWriter:
         name = wanted["metadata"]["name"]
         async with self._semaphore:
             if desired_of(self._index, self._namespace, cluster.name) != cluster.desired:
+                raise Deferred
+            now = self._mgr.clock.now().timestamp()
+            if starts and release_claim(self._index, self._namespace, cluster.name, now):
                 raise Deferred
             live = self._index.all("ConfigMap", self._namespace).get(name)
             version = live and live["metadata"]["resourceVersion"]

@@ -41,6 +41,10 @@ def observe_progress(
         elif cluster.is_up and reported and reported.passes(wanted.value):
             wanted = replace(wanted, value=cluster.vendor_format.of_report(reported))
         desired[component] = wanted
+    plane = desired.get("controlPlane")
+    if plane and plane.awaits_addons and plane.reached is not None:  # noqa: SIM102
+        if not replace(cluster, desired=desired).addon_step():
+            desired["controlPlane"] = replace(plane, awaits_addons=False)
     return desired
 
 
@@ -59,7 +63,12 @@ def request_upgrade(
     component, desired = upgrade.component, dict(cluster.desired)
     value = cluster.target(component, upgrade.version)
     assert value and not desired[component].value.passes(value)
-    desired[component] = DesiredVersion(value, upgrade.version.text, now, now + deadline, None)
+    crosses = cluster.upgrade_type(component, upgrade.version) == "CONTROL_PLANE_MINOR"
+    desired[component] = replace(
+        DesiredVersion(value, upgrade.version.text, now, now + deadline, None),
+        sequence=upgrade.spec.sequence_ref.name if upgrade.spec.sequence_ref else "",
+        awaits_addons=desired[component].awaits_addons or (crosses and bool(cluster.addons)),
+    )
     lags = desired["nodes"].value.minor < value.minor.plus(-cluster.max_skew)
     if component == "controlPlane" and lags and "nodes" not in cluster.reported:
         # There is no Node to upgrade, and one that is created later must not be too old to join.

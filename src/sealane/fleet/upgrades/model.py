@@ -9,8 +9,9 @@ from typing import Literal, Self, get_args
 from sealane.api.rollout import RolloutSpec, RolloutStatus, VersionUpgrade
 from sealane.api.rollout_sequence import UpgradeType
 from sealane.base.key import Key
-from sealane.fleet.planner.model import ChildPhase, ClusterProgress, Connectivity, Member
+from sealane.fleet.planner.model import ChildPhase, ClusterProgress, Connectivity, Lapse, Member
 from sealane.fleet.planner.progress import is_viable
+from sealane.fleet.upgrades.addons import AddonState, unready
 from sealane.fleet.upgrades.versions import Minor, VendorFormat, Version, parse_version
 
 Component = Literal["controlPlane", "nodes"]
@@ -44,6 +45,10 @@ class DesiredVersion:
     """When the cluster was first seen healthy at this version. None until then."""
     held_since: float | None = None
     """When the provisioner began to wait for a user or a dependency, which stops the deadline."""
+    sequence: str = ""
+    """The sequence that requested it."""
+    awaits_addons: bool = False
+    """It is a control plane's new minor, at which the add-ons have not yet been seen Ready."""
 
     def is_under_way(self, now: float) -> bool:
         return self.reached is None and now < self.deadline
@@ -73,13 +78,16 @@ class ClusterVersions:
     problem: str = ""
     """Why the cluster cannot be upgraded until a user acts."""
     contested: bool = False
-    """Another sequence also upgrades the cluster, so neither does."""
+    """Another sequence upgrades the cluster, so this one does not."""
     provisioner: ClusterProgress | None = None
     """The state of its `provisionedBy`. A suspended one is HELD."""
     degraded: Mapping[Component, ClusterProgress] = field(default_factory=dict)
     """What is unhealthy, in the component itself or among the deployables on the cluster."""
     releasing: Key | None = None
-    """A child that is applying a release to the cluster now."""
+    """A child that is applying a release to the cluster now, or a sequence about to write one."""
+    addons: Sequence[AddonState] = ()
+    lapses: tuple[Lapse, ...] = ()
+    """The past periods in which a deployable on the cluster was unhealthy."""
 
     @property
     def name(self) -> str:
@@ -94,9 +102,19 @@ class ClusterVersions:
         value, reported = self.desired[component].value, self.reported.get(component)
         return reported if reported and reported.reaches(value) else value
 
+    def addon_step(self) -> ClusterProgress | None:
+        """Return what the control plane's upgrade still waits for, once the server has arrived."""
+        wanted = self.desired.get("controlPlane")
+        due = wanted and wanted.awaits_addons and wanted.reached is not None
+        return unready(self.addons, self.version("controlPlane").minor) if due else None
+
+    def trouble(self, component: Component) -> ClusterProgress | None:
+        step = self.addon_step() if component == "controlPlane" else None
+        return step or self.degraded.get(component)
+
     def is_degraded(self, component: Component) -> bool:
         """Whether the component was once healthy at its desired version, and no longer is."""
-        wanted, degraded = self.desired[component], self.degraded.get(component)
+        wanted, degraded = self.desired[component], self.trouble(component)
         if wanted.reached is None:
             return False
         if not self.is_up or (degraded and degraded.phase is ChildPhase.PROGRESSING):
@@ -111,7 +129,9 @@ class ClusterVersions:
         return self.vendor_format.of_report(plane) if component == "nodes" and capped else target
 
     def upgrade_type(self, component: Component, version: Version) -> UpgradeType:
-        minor = self.version(component).minor < version.minor
+        """A minor that was requested but never arrived is still to be crossed, by any patch."""
+        pending = self.reported.get(component) if self.desired[component].reached is None else None
+        minor = (pending or self.version(component)).minor < version.minor
         if component == "nodes":
             return "NODE_MINOR" if minor else "NODE_PATCH"
         return "CONTROL_PLANE_MINOR" if minor else "CONTROL_PLANE_PATCH"

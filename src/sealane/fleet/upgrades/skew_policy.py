@@ -17,6 +17,7 @@ from sealane.fleet.planner.model import (
     RolloutQueue,
 )
 from sealane.fleet.planner.progress import SUPERSEDED, has_passed, is_active, seconds
+from sealane.fleet.upgrades.addons import unready, why_unprepared
 from sealane.fleet.upgrades.model import (
     COMPONENT_NAMES,
     COMPONENTS,
@@ -72,6 +73,9 @@ class Upgrades:
             for component, wanted in cluster.desired.items()
             if wanted.reached is None
         }
+        for name, cluster in self.clusters.items():
+            if (step := cluster.addon_step()) and step.phase is ChildPhase.PROGRESSING:
+                in_flight.setdefault(name, self._progress(cluster, "controlPlane", 0))
         new_queue = partial(RolloutQueue, upgrades=True, deadline=DEADLINE)
         return [
             new_queue(queue_name(queue), self._rollouts(queue), members, in_flight)
@@ -170,7 +174,7 @@ class Upgrades:
 
     def _progress(self, cluster: ClusterVersions, part: Component, number: int) -> ClusterProgress:
         wanted, provisioner = cluster.desired[part], cluster.provisioner
-        reported, degraded = cluster.reported.get(part), cluster.degraded.get(part)
+        reported, degraded = cluster.reported.get(part), cluster.trouble(part)
         first_seen = self.degraded_since.get((cluster.name, part))
         since = first_seen or wanted.reached or wanted.resumed(self.now).written
         busy = provisioner if provisioner and provisioner.phase is not ChildPhase.READY else None
@@ -178,6 +182,7 @@ class Upgrades:
         if wanted.reached is None and busy and busy.phase in _STOPPED:
             stopped = ClusterProgress(number, busy.phase, wanted.written, since, busy.message)
             return replace(stopped, needs_user=busy.needs_user, object=busy.object)
+        unknown, needs_user = not cluster.is_up, False
         if not cluster.is_up:
             message, cause = f"its API server is unreachable: {cluster.member.error}", None
         elif part == "nodes" and not reported:
@@ -191,10 +196,13 @@ class Upgrades:
         elif degraded:
             phase, message, cause = degraded.phase, degraded.message, degraded
             since = first_seen or max(since, degraded.since)
+            unknown, needs_user = degraded.unknown, degraded.needs_user
         else:
-            return ClusterProgress(number, ChildPhase.READY, wanted.written, since)
+            ready = ClusterProgress(number, ChildPhase.READY, wanted.written, since)
+            return replace(ready, lapses=cluster.lapses) if cluster.lapses else ready
         object = (cause and cause.object) or Key("Cluster", self.namespace, cluster.name)
-        return ClusterProgress(number, phase, wanted.written, since, message, object=object)
+        found = ClusterProgress(number, phase, wanted.written, since, message, object=object)
+        return replace(found, unknown=unknown, needs_user=needs_user, lapses=cluster.lapses)
 
     def _plane_upgrade(self, cluster: ClusterVersions, nodes: Upgrade) -> Upgrade | None:
         """Return the control plane upgrade that these nodes wait for, even if it has halted.
@@ -238,7 +246,7 @@ class Upgrades:
             why = f"its spec.availableVersions has no build of {upgrade.version.cut(3)}; add one"
             return Blocker("HeldBack", why, needs_user=True, permanent=True)
         blocker = self._skew(cluster, upgrade) or self._one_at_a_time(cluster, upgrade)
-        return blocker or self._preflight(cluster, upgrade)
+        return blocker or self._addons(cluster, upgrade) or self._preflight(cluster, upgrade)
 
     def _skew(self, cluster: ClusterVersions, upgrade: Upgrade) -> Blocker | None:
         minor = upgrade.version.minor
@@ -310,14 +318,27 @@ class Upgrades:
             return Blocker("Provisioner", provisioner.message, stuck, object=provisioner.object)
         return None
 
+    def _addons(self, cluster: ClusterVersions, upgrade: Upgrade) -> Blocker | None:
+        """Hold a minor until the add-ons are Ready at the last one, and can follow this one."""
+        type = cluster.upgrade_type(upgrade.component, upgrade.version)
+        if type not in ("CONTROL_PLANE_MINOR", "NODE_MINOR"):
+            return None
+        minor = upgrade.version.minor
+        if type == "CONTROL_PLANE_MINOR" and (blocker := why_unprepared(cluster.addons, minor)):
+            return blocker
+        # A retry of a failed minor may be what brings the add-ons' cluster back.
+        if cluster.desired["controlPlane"].reached is None:
+            return None
+        if each := unready(cluster.addons, cluster.version("controlPlane").minor):
+            return Blocker("Addons", each.message, each.needs_user, object=each.object)
+        return None
+
     def _preflight(self, cluster: ClusterVersions, upgrade: Upgrade) -> Blocker | None:
         spec, minor = upgrade.spec, upgrade.version.minor
         type = cluster.upgrade_type(upgrade.component, upgrade.version)
-        # After a failed minor upgrade, a patch is what crosses the minor. An API server that is
-        # down cannot be checked, and that patch may be its fix.
-        current = cluster.reported.get("controlPlane") if cluster.is_up else None
-        crosses = type == "CONTROL_PLANE_PATCH" and current and current.minor < minor
-        if not (type == "CONTROL_PLANE_MINOR" or crosses) or cluster.name in spec.waived_clusters:
+        # An API server that a failed minor took away cannot be checked, and a patch may be its fix.
+        cure = not cluster.is_up and cluster.version("controlPlane").minor == minor
+        if type != "CONTROL_PLANE_MINOR" or cure or cluster.name in spec.waived_clusters:
             return None
         if not spec.ignore_maintenance and cluster.member.calendar.closure(self.now, type):
             return None  # The check runs when the window opens.

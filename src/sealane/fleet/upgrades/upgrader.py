@@ -1,7 +1,7 @@
 """Reconciles one sequence's upgrades: the version ConfigMaps, the Rollouts, and their status."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from sealane.api.model import Json
@@ -18,13 +18,21 @@ from sealane.fleet.planner.progress import is_active
 from sealane.fleet.sequences.assignment import Assignment
 from sealane.fleet.upgrades import available_versions, cluster_versions
 from sealane.fleet.upgrades.available_versions import OBSOLETE, Fault
+from sealane.fleet.upgrades.claims import other_sequences, release_claim
 from sealane.fleet.upgrades.cluster_versions import parse_list, parse_versions, reported_versions
 from sealane.fleet.upgrades.configmap_writer import RETRY, ConfigMapWriter
 from sealane.fleet.upgrades.desired_versions import renew_deadline, request_upgrade
-from sealane.fleet.upgrades.model import COMPONENT_NAMES, DEADLINE, Component, Upgrade
+from sealane.fleet.upgrades.model import (
+    COMPONENT_NAMES,
+    DEADLINE,
+    Component,
+    DesiredVersions,
+    Upgrade,
+)
 from sealane.fleet.upgrades.preflight import Preflights
 from sealane.fleet.upgrades.skew_policy import Upgrades, queue_name
 from sealane.fleet.upgrades.versions import Version
+from sealane.fleet.upgrades.versions_configmap import desired_of
 from sealane.kube.resources import CONFIG_MAPS
 from sealane.runtime.context import ObjectContext
 from sealane.runtime.reader import Reader
@@ -84,9 +92,13 @@ class Upgrader:
         self._blocked = fault or self._cluster_fault(ctx.obj, assignment, state)
         _set_blocked(ctx, self._blocked)
         self._poll_clusters(ctx.reader, state)
+        for name in (name for name, cluster in state.clusters.items() if cluster.releasing):
+            if claim := release_claim(self._index, self._key.namespace, name, state.now):
+                ctx.reader.requeue_after(claim.until - state.now)
         if config_maps.errors:
             ctx.reader.requeue_after(RETRY)
-        pending = (d.reached is None for c in state.clusters.values() for d in c.desired.values())
+        desired = (each for c in state.clusters.values() for each in c.desired.values())
+        pending = (each.reached is None or each.awaits_addons for each in desired)
         self._idle_changes = None if in_use or config_maps.errors or any(pending) else changes
         return state if self._rollouts() else None
 
@@ -105,8 +117,25 @@ class Upgrader:
             limit = assignment.spec.stages[cluster.member.stage].deadline
             deadline = parse_duration(limit) if limit else DEADLINE
             desired = request_upgrade(cluster, upgrade, state.now, deadline)
-            calls.append(self._config_maps.write(cluster, desired))
+            calls.append(self._config_maps.write(cluster, desired, starts=True))
         await gather_or_cancel(*calls)
+
+    def shared_clusters(
+        self, sequence: Json, clusters: Collection[str]
+    ) -> dict[str, DesiredVersions]:
+        """Return those of `clusters` that a sequence in another shard has, with their versions."""
+        return {
+            view.name: desired_of(self._index, self._key.namespace, view.name)
+            for obj, theirs in (other_sequences(self._index, sequence) if clusters else ())
+            if not self._mgr.shard.selects(obj)
+            for view, _ in theirs.placed
+            if view.name in clusters
+        }
+
+    async def claim(self, shared: Mapping[str, DesiredVersions]) -> None:
+        """Call before writing releases. Raises Deferred if an upgrade has got there first."""
+        claim, name = self._config_maps.claim, self._key.name
+        await gather_or_cancel(*(claim(each, name, desired) for each, desired in shared.items()))
 
     def _rollouts(self) -> list[RolloutView]:
         return self._index.rollouts(self._key.namespace, upgrades_queue(self._key.name))
@@ -224,8 +253,8 @@ class Upgrader:
             others = cluster_versions.conflicting_sequences(self._index, sequence)
             other = others.get(contested[0], "")
             message = (
-                f"{some(contested)} also belongs to RolloutSequence {other}, so neither upgrades "
-                "it; take it out of one, or give one an empty upgradeTypes"
+                f"{some(contested)} also belongs to RolloutSequence {other}, which upgrades it "
+                "in place of this one; take it out of one, or give one an empty upgradeTypes"
             )
             return Fault("ClusterClaimedTwice", message)
         unrecorded = {

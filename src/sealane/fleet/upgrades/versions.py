@@ -15,6 +15,8 @@ _FORM = re.compile(
 )
 # A provisioner needs these suffixes. Others appear only in what a cluster reports.
 _VENDOR = re.compile(r"[-+](gke|k3s|rke2|k0s)")
+# k0s numbers its builds too, but its servers do not report the number.
+_REBUILD = re.compile(r"[-+](?:k3s|rke2r)([0-9]{1,12})")
 
 
 class Minor(NamedTuple):
@@ -31,7 +33,7 @@ class Minor(NamedTuple):
 @dataclass(frozen=True, order=True)
 class Version:
     numbers: tuple[int, ...]
-    """Major and minor, then the patch and GKE's build if they were written."""
+    """Major and minor, then the patch and the vendor's build if they were written."""
     text: str
     """As written, without a leading `v`."""
 
@@ -72,7 +74,8 @@ def parse_version(text: str) -> Version:
             f"{text[:60]!r} is not a Kubernetes version; write it like 1.34, 1.34.3 or "
             "1.34.3-gke.1000, in quotes"
         )
-    numbers = (*found["plain"].split("."), *filter(None, [found["build"]]))
+    builds = [found["build"], *_REBUILD.findall(found["suffix"] or "")[:1]]
+    numbers = (*found["plain"].split("."), *filter(None, builds))
     return Version(tuple(map(int, numbers)), found["plain"] + (found["suffix"] or ""))
 
 

@@ -5,6 +5,7 @@ import json
 import math
 
 from sealane.api.model import Json
+from sealane.fleet.index import FleetIndex
 from sealane.fleet.planner.progress import seconds, stamp
 from sealane.fleet.upgrades.model import COMPONENTS, Component, DesiredVersion, DesiredVersions
 from sealane.fleet.upgrades.versions import parse_version, read_version
@@ -15,6 +16,11 @@ ANNOTATION = "sealane.dev/orders"
 
 def config_map_name(cluster: str) -> str:
     return f"{cluster}-versions"
+
+
+def desired_of(index: FleetIndex, namespace: str, cluster: str) -> DesiredVersions:
+    config_map = index.all("ConfigMap", namespace).get(config_map_name(cluster))
+    return index.cached(config_map, read_desired) if config_map else {}
 
 
 def read_desired(obj: Json) -> DesiredVersions:
@@ -54,6 +60,8 @@ def _encode(wanted: DesiredVersion) -> dict[str, str]:
         entry["deadline"] = stamp(math.ceil(wanted.deadline))
         entry |= {} if wanted.reached is None else {"reached": stamp(wanted.reached)}
         entry |= {} if wanted.held_since is None else {"held": stamp(wanted.held_since)}
+        entry |= {"sequence": wanted.sequence} if wanted.sequence else {}
+        entry |= {"awaits": "addons"} if wanted.awaits_addons else {}
     return entry
 
 
@@ -65,5 +73,7 @@ def _decode(obj: Json, component: Component) -> DesiredVersion | None:
             return DesiredVersion(value)
         written, deadline = seconds(entry["written"]), seconds(entry["deadline"])
         reached, held = (seconds(entry[k]) if k in entry else None for k in ("reached", "held"))
-        return DesiredVersion(value, str(entry["upgrade"]), written, deadline, reached, held)
+        upgrade, sequence = str(entry["upgrade"]), str(entry.get("sequence", ""))
+        times = written, deadline, reached, held
+        return DesiredVersion(value, upgrade, *times, sequence, "awaits" in entry)
     return None
