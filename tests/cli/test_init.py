@@ -66,6 +66,7 @@ def test_each_kind_is_recognised_and_its_starters_are_valid_side_by_side(kind):
     assert objects[kind]["metadata"]["name"] == "web"
     assert objects["FleetRelease"]["spec"]["template"]["kind"] == kind
     assert objects["GitSource"]["spec"]["ref"] == {"branch": "1.10"}
+    assert "skipAwait" not in str(objects)
     assert "no problems" in run(validate, ".sealane")
 
 

@@ -78,6 +78,7 @@ def test_an_installed_package_deploys_rests_and_reports_a_broken_commit(tmp_path
         assert done.returncode == 0, done.stderr
         assert done.stdout.splitlines()[-2].split()[:2] == ["Stack/hello", "Ready"]
         assert done.stdout.splitlines()[-1] == "  greeting: ahoy"
+        assert "no container runs" in done.stdout
         assert "\x1b" not in done.stdout
         assert updates(tmp_path) == 1
 

@@ -18,7 +18,6 @@ CLUSTER_SCOPED_KIND = re.compile(
     r"Namespace|Cluster\w+|CustomResourceDefinition|\w+Class|PersistentVolume|APIService"
     r"|\w+WebhookConfiguration|ValidatingAdmissionPolicy\w*"
 )
-SKIP_AWAIT = "skipAwait: true   # `sealane up` runs no pods; remove this for real clusters"
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,6 @@ import re
 
 from sealane.reconciler.scaffold import (
     CLUSTER_SCOPED_KIND,
-    SKIP_AWAIT,
     Project,
     Scaffold,
     Starter,
@@ -24,5 +23,5 @@ class ChartScaffold(Scaffold):
         contents = manifest_contents(project.directory)
         kinds = (kind.decode() for data in contents for kind in _KIND_LINE.findall(data))
         name, chart = yaml_string(project.name), yaml_string(project.path)
-        fields = [f"name: {name}", f"chart: {chart}", "values: {}", SKIP_AWAIT]
+        fields = [f"name: {name}", f"chart: {chart}", "values: {}"]
         return Starter(fields, one_per_cluster=any(map(CLUSTER_SCOPED_KIND.fullmatch, kinds)))

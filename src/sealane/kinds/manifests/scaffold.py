@@ -9,7 +9,6 @@ from sealane.kube.documents import scan_documents
 from sealane.kube.manifest_files import manifest_files, read_file
 from sealane.reconciler.scaffold import (
     CLUSTER_SCOPED_KIND,
-    SKIP_AWAIT,
     Project,
     Scaffold,
     Starter,
@@ -39,7 +38,7 @@ class ManifestScaffold(Scaffold):
         missing = (name for name in used - created - {"default"} if not name.startswith("kube-"))
         cluster_scoped = any(CLUSTER_SCOPED_KIND.fullmatch(each["kind"]) for each in objects)
         return Starter(
-            [f"path: {yaml_string(project.path)}", SKIP_AWAIT],
+            [f"path: {yaml_string(project.path)}"],
             namespaces=sorted(name for name in missing if "$" not in name),
             one_per_cluster=cluster_scoped or bool(used),
         )

@@ -39,6 +39,7 @@ _STOP_NOTICES = {
     _INTERRUPT: "Interrupting any runs; Ctrl-C abandons them",
     _ABANDON: "Abandoning any runs",
 }
+_SIMULATED_NOTICE = "The local nodes are simulated: pods turn Ready, but no container runs"
 
 
 class UpRunner:
@@ -94,7 +95,7 @@ class UpRunner:
         self._starting = asyncio.current_task()
         self._progress.set_activity("Starting the control plane")
         async with (
-            ControlPlane(self._dir, self._toolbox) as plane,
+            ControlPlane(self._dir, self._toolbox, workloads=True) as plane,
             KubeClient(load_connection(plane.kubeconfig)) as client,
             contextlib.AsyncExitStack() as web_ui,
         ):
@@ -112,6 +113,7 @@ class UpRunner:
             if self._stopping.is_set():
                 return None
             self._progress.set_activity("")
+            self._progress.print_line(_SIMULATED_NOTICE)
             if not self._once:
                 kubeconfig = shlex.quote(str(plane.kubeconfig))
                 self._progress.print_line(
