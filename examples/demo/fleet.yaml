@@ -24,16 +24,6 @@ spec:
       fleetProjects: [projects/prod]
       clusterSelector: {labelSelector: "resource.labels.canary == 'true'"}
       soakDuration: 2s
-      # These clusters have no nodes, so the check reads an object. A real one would ask Prometheus.
-      checks:
-        - name: has-workers
-          interval: 1s
-          failureThreshold: 2
-          object:
-            apiVersion: v1
-            kind: ConfigMap
-            name: web
-            expression: int(object.data.workers) > 0
     - name: europe
       fleetProjects: [projects/prod]
       clusterSelector: {labelSelector: "resource.labels.region == 'eu'"}

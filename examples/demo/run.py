@@ -1,7 +1,8 @@
 """Deploys a Stack, takes a good commit across three clusters, and stops a bad one at the canary.
 
-It works in a temporary directory, which it removes. Only the programs that Sealane installs stay,
-in the user's cache.
+The clusters run Kubernetes' own controllers on simulated nodes, so no container runs. It works in a
+temporary directory, which it removes. Only the programs that Sealane installs stay, in the user's
+cache.
 """
 
 import asyncio
@@ -25,7 +26,7 @@ from sealane.kinds.pulumi.adapter import STACK
 from sealane.kube import yaml
 from sealane.kube.client import KubeClient
 from sealane.kube.config import load_connection
-from sealane.kube.resources import CONFIG_MAPS, EVENTS, SECRETS, Resource
+from sealane.kube.resources import EVENTS, PODS, SECRETS, Resource
 from sealane.local.controlplane import ControlPlane
 from sealane.registry import find_kind
 from sealane.tools.toolbox import Toolbox
@@ -55,6 +56,15 @@ def expect(found, wanted):
         raise SealaneError(f"expected {wanted}, and found {found}")
 
 
+def describe(pod):
+    """Its version, and why it is not running, if it is not. None if it is yet to start, or ends."""
+    if pod["status"]["phase"] != "Running" or "deletionTimestamp" in pod["metadata"]:
+        return None
+    container = pod["status"]["containerStatuses"][0]
+    version, waiting = container["image"].partition(":")[2], container["state"].get("waiting")
+    return f"{version} ({waiting['reason']})" if waiting else version
+
+
 class Repository:
     def __init__(self, path):
         self.path = path
@@ -64,12 +74,15 @@ class Repository:
         self._git("init", "--quiet")
         self._git("symbolic-ref", "HEAD", "refs/heads/main")
 
-    def commit(self, version, workers):
-        data = {"version": version, "workers": str(workers)}
-        head = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "web"}}
-        (self.path / "web/settings.yaml").write_text(yaml.dump(head | {"data": data}))
+    def commit(self, version, *, crashes=False):
+        deployment = yaml.load((HERE / "deployment.yaml").read_text())
+        pod = deployment["spec"]["template"]
+        pod["spec"]["containers"][0]["image"] = f"web:{version}"
+        if crashes:
+            pod["metadata"]["annotations"] = {"sealane.dev/simulate": "crash"}
+        (self.path / "web/deployment.yaml").write_text(yaml.dump(deployment))
         self._git("add", "--all")
-        self._git("commit", "--quiet", "--message", f"web {version}, with {workers} workers")
+        self._git("commit", "--quiet", "--message", f"web {version}" + ", which crashes" * crashes)
         say(self._git("log", "-1", "--abbrev=8", "--format=commit %h: %s"))
 
     def _git(self, *arguments):
@@ -133,7 +146,7 @@ class Demo:
             await self.hub.create(Resource.of(find_kind(obj["kind"])), obj)
 
     async def follow(self, rollout, state, version):
-        """Shows what each API server holds, beside the Rollout's events, until it has ended."""
+        """Shows each cluster's pods, beside the Rollout's events, until it has ended."""
         printed, shown = set(), await self._versions()
         while True:
             events = await self._events(rollout)
@@ -146,14 +159,15 @@ class Demo:
                 if event["metadata"]["name"] not in printed:
                     printed.add(event["metadata"]["name"])
                     say(f"    {event['message']}")
-            if {event["reason"] for event in events} & {"RolloutCompleted", "RollbackFinished"}:
+            ended = {event["reason"] for event in events} & {"RolloutCompleted", "RollbackFinished"}
+            if ended and not any("+" in each for each in shown):
                 break
             await self._pause()
         status = (await self.hub.get(Resource.of(ROLLOUT), NAMESPACE, rollout))["status"]
         expect((status["state"], shown), (state, [version] * len(CLUSTERS)))
 
     async def _start_cluster(self, name):
-        plane = ControlPlane(self.root / name, Toolbox(), controller_manager=False)
+        plane = ControlPlane(self.root / name, Toolbox(), workloads=True)
         await self.cleanup.enter_async_context(plane)
         self.members[name] = await self._connect(plane.kubeconfig)
         secret = {"metadata": {"name": name, "namespace": NAMESPACE}}
@@ -164,8 +178,10 @@ class Demo:
         return await self.cleanup.enter_async_context(KubeClient(load_connection(kubeconfig)))
 
     async def _versions(self):
-        found = [await self.members[name].find(CONFIG_MAPS, NAMESPACE, "web") for name in CLUSTERS]
-        return [each["data"]["version"] if each else "--" for each in found]
+        found = [await self.members[name].list(PODS, NAMESPACE) for name in CLUSTERS]
+        return [
+            " + ".join(sorted(set(filter(None, map(describe, pods))))) or "--" for pods in found
+        ]
 
     async def _events(self, rollout):
         events = await self.hub.list(EVENTS, NAMESPACE)
@@ -191,21 +207,22 @@ class Demo:
 
 async def run_demo(demo):
     step("Deploy a Pulumi program from git, with `sealane up`")
-    demo.repository.commit("v1", workers=2)
+    demo.repository.commit("v1")
     say("The first run installs Kubernetes and Pulumi, which takes a minute.")
     await demo.start_sealane()
     await demo.await_stack()
 
-    step("Start three API servers, and release the app `web` to them")
+    step("Start three clusters, and release the Deployment `web` to them")
+    say("Their controllers are real. Their nodes are simulated, so no container runs.")
     await demo.start_fleet()
     await demo.follow("web-1", "COMPLETED", "v1")
 
     step("A good commit crosses the fleet, stage by stage")
-    demo.repository.commit("v2", workers=4)
+    demo.repository.commit("v2")
     await demo.follow("web-2", "COMPLETED", "v2")
 
-    step("A bad commit is stopped at the canary, and rolled back")
-    demo.repository.commit("v3", workers=0)
+    step("A commit whose pods crash is stopped at the canary, and rolled back")
+    demo.repository.commit("v3", crashes=True)
     await demo.follow("web-3", "FAILED", "v2")
 
 
