@@ -38,12 +38,20 @@ def live(seed, verbose=False):
 
 
 def _end_well(operator):
-    """Every fault passes by itself. People do only what status would ask of them."""
+    """Most faults pass by themselves. People mend the rest, and do what status asks of them."""
     world = operator.world
     names = [stage.name for stage in world.stages]
     for rollout in world.rollouts.values():
         if rollout.active:
             rollout.steer(paused=False, approved_stages=names)
+    operator.run()
+    for rollout in world.rollouts.values():
+        wait = rollout.active and rollout.status.waiting_for
+        require(not wait or wait.needs_person, f"{rollout.name} hangs: {rollout.status.message}")
+    for cluster in world.clusters.values():
+        cluster.never_confirms = False
+        if revert := cluster.revert:
+            revert.found_at = revert.repaired_at = world.now
     operator.run()
     if not any(cluster.deploys for cluster in world.members(0)):
         world.clusters["canary"] = Cluster("canary", 0)

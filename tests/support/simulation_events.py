@@ -1,5 +1,6 @@
 """Random fleets, and the things that happen to them. An event takes the operator and the dice."""
 
+import math
 from dataclasses import replace
 
 from sealane.fleet.maintenance.calendar import ALWAYS
@@ -51,7 +52,11 @@ def _cluster(dice, name, stage):
 
 
 def _any_cluster(operator, dice):
-    return dice.choice(list(operator.world.clusters.values()))
+    """Prefer one that a rollout is changing, since little can go wrong elsewhere."""
+    world = operator.world
+    clusters = list(world.clusters.values())
+    changing = [c for c in clusters if c.child and world.rollouts[c.number].active]
+    return dice.choice(changing if changing and dice.random() < 0.6 else clusters)
 
 
 def _recent(operator, dice):
@@ -63,7 +68,7 @@ def _for_a_while(operator, dice, target, field, bad, good):
     operator.world.after(dice.choice((5, 25, 150, 700)), lambda: setattr(target, field, good))
 
 
-@event(8)
+@event(12)
 def good_commit(operator, dice):
     operator.world.commit()
 
@@ -101,7 +106,45 @@ def bad_check(operator, dice):
     _for_a_while(operator, dice, _any_cluster(operator, dice), "check", bad, Verdict.PASS)
 
 
+@event(3)
+def no_data(operator, dice):
+    cluster = _any_cluster(operator, dice)
+    _for_a_while(operator, dice, cluster, "check", Verdict.UNKNOWN, Verdict.PASS)
+
+
+@event(3)
+def blip_in_hub_outage(operator, dice):
+    """A check or a workload fails, and recovers before anything can be saved."""
+    world, cluster = operator.world, _any_cluster(operator, dice)
+    field, bad, good = dice.choice(
+        (
+            ("check", Verdict.NO_PASS, Verdict.PASS),
+            ("check", Verdict.FAIL, Verdict.PASS),
+            ("workload", ChildPhase.PROGRESSING, ChildPhase.READY),
+        )
+    )
+    world.stop_hub(4)
+    setattr(cluster, field, bad)
+    world.after(2, lambda: setattr(cluster, field, good))
+
+
+@event(4)
+def hand_revert(operator, dice):
+    """A watch finds it, or a later drift check, or only the confirmation."""
+    found_in, repair_takes = dice.choice((0, 40, math.inf)), dice.choice((0.5, 60, math.inf))
+    operator.world.revert(_any_cluster(operator, dice), found_in, repair_takes)
+
+
 @event(2)
+def endless_confirmation(operator, dice):
+    cluster = _any_cluster(operator, dice)
+    if dice.random() < 0.3:
+        cluster.never_confirms = True
+    else:
+        _for_a_while(operator, dice, cluster, "never_confirms", True, False)
+
+
+@event(4)
 def outage(operator, dice):
     _for_a_while(
         operator,
@@ -196,6 +239,29 @@ def edit_layout(operator, dice):
 @event(2)
 def restart(operator, dice):
     operator.restart(dice.choice((0, 20, 500)))
+
+
+@event(3)
+def hub_outage(operator, dice):
+    operator.world.stop_hub(dice.choice((4, 20, 100, 500)))
+
+
+@event(3)
+def lost_save(operator, dice):
+    operator.loses = dice.choice(("request", "reply"))
+
+
+@event(3)
+def restore(operator, dice):
+    """Back the hub up now and restore it later, with the operator stopped or left running."""
+    world, put_back, stops = operator.world, operator.back_up(), dice.random() < 0.5
+
+    def happen():
+        if stops:
+            operator.restart(20)
+        put_back()
+
+    world.after(dice.choice((20, 100, 400)), happen)
 
 
 @event(3)

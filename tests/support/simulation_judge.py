@@ -1,14 +1,22 @@
 """The promises, judged from the world's own record.
 
-Of a status it believes only that the rollout has ended. It times soaks itself.
+It believes no status. It times soaks and outages itself, and tests against those times each claim
+that a stage was passed or that a rollout failed.
 """
 
 import math
 from collections import defaultdict
+from copy import deepcopy
 
 from sealane.api.rollout_sequence import share_of
-from sealane.fleet.planner.model import ChildPhase, Connectivity, Verdict
+from sealane.fleet.planner.model import HEALTHY, ChildPhase, Connectivity, Verdict
+from tests.support.simulation_soaks import SoakRecord, is_well
 from tests.support.simulation_world import Flaw
+
+_UNNOTICED = 60
+"""For so long, the hub may be away while the operator watches on and has nothing to save."""
+_SLACK = 3
+"""Status rounds the start of an outage down, and a confirmation takes a moment after its end."""
 
 
 class Violation(AssertionError):
@@ -25,42 +33,148 @@ class Judge:
         self._world, self._layout = world, world.layout
         self._cleared = defaultdict(int)
         """For each rollout, how many stages it has earned the right to leave."""
-        self._starts = defaultdict(set)
-        """For each rollout, the times from which its present stage has soaked unbroken."""
+        self._soaks = {}
+        """For each rollout, the record of its present stage."""
+        self._troubled = {}
+        """For each cluster, since when the operator could not have found it well."""
 
-    def credit_soaks(self):
+    def back_up(self):
+        """Return a function that forgets what a hub restored to this moment cannot know."""
+        state = deepcopy((self._layout, self._cleared, self._soaks))
+        troubled = dict(self._troubled)
+
+        def restore():
+            self._layout, self._cleared, self._soaks = state
+            self._troubled |= troubled
+            for record in self._soaks.values():
+                record.written_off |= {n for n, c in self._world.clusters.items() if not c.revert}
+
+        return restore
+
+    def _in_stages(self):
+        """Yield each rollout under way, with its record and its stage's clusters and budget."""
         world = self._world
         if self._layout != world.layout:
             self._layout = world.layout
-            self._starts.clear()
+            self._soaks.clear()
             for number, cleared in self._cleared.items():
                 self._cleared[number] = cleared if cleared == math.inf else 0
         for number, rollout in world.rollouts.items():
-            while rollout.active and self._cleared[number] < len(world.stages):
-                if not self._may_leave(rollout, self._cleared[number]):
-                    break
-                self._starts[number].clear()
-                last = self._cleared[number] + 1 == len(world.stages)
-                self._cleared[number] += math.inf if last else 1
+            if rollout.active:
+                record = self._soaks.get(number) or SoakRecord(number)
+                self._soaks[number] = record
+                yield rollout, record, *self._stage(rollout, self._cleared[number])
+
+    def pass_time(self, seconds):
+        """Called before the time passes. Nothing changes in it."""
+        world = self._world
+        if not seconds:
+            return
+        self._note_trouble()
+        if not world.hub_up:
+            seconds = min(seconds, world.hub_left + _UNNOTICED - world.now)
+        if world.operator_up and seconds > 0:
+            for _, record, members, budget in self._in_stages():
+                record.watch(world, members, budget, seconds)
+
+    def observe(self):
+        """Called before each decision."""
+        for rollout, record, members, budget in self._in_stages():
+            record.observe(self._world, members, budget, self._soak_of(rollout))
+
+    def _soak_of(self, rollout):
+        spec = rollout.spec
+        return 0 if spec.skip_soak else self._world.stages[self._cleared[spec.number]].soak
+
+    def _note_trouble(self):
+        for cluster in self._world.clusters.values():
+            if self._is_troubled(cluster):
+                self._troubled.setdefault(cluster.name, self._world.now)
+
+    def _is_troubled(self, cluster):
+        return (
+            cluster.connectivity is Connectivity.DOWN
+            or cluster.dead_unseen
+            or cluster.never_confirms
+            or (cluster.child and cluster.child.phase is not ChildPhase.READY)
+            or self._fails_check(cluster)
+        )
+
+    def _incidents(self, rollout, fatal=False):
+        mine = [each for each in self._world.incidents if each.rollout == rollout.name]
+        return {each.cluster: each.time for each in mine if each.fatal or not fatal}
+
+    def _has_failed_checks(self, rollout, members, budget):
+        fatal = self._incidents(rollout, fatal=True)
+        return sum(c.name in fatal and c.number == rollout.spec.number for c in members) > budget
+
+    def all_saved(self):
+        """A whole decision is saved, so what the operator saw before it must have had effect."""
+        if self._world.incidents and self._world.hub_up:
+            for rollout, record, members, budget in self._in_stages():
+                failed = self._has_failed_checks(rollout, members, budget)
+                require(not failed, f"{rollout.name} goes on, though its checks failed")
+                record.break_by(self._incidents(rollout), members, budget)
+            self._world.incidents.clear()
+
+    def at_rest(self):
+        """The operator has seen all that there is to see, so what is unhealthy breaks a soak."""
+        clusters = self._world.clusters
+        self._troubled = {n: t for n, t in self._troubled.items() if self._is_troubled(clusters[n])}
+        for rollout, record, members, budget in self._in_stages():
+            wait = rollout.status.waiting_for
+            require(wait and wait.message, f"{rollout.name} does not say what it waits for")
+            if unhealthy := {c.name: math.inf for c in members if self._is_unhealthy(c)}:
+                record.break_by(unhealthy, members, budget)
+
+    def _is_unhealthy(self, cluster):
+        if not cluster.child or cluster.connectivity is Connectivity.DOWN:
+            return False
+        bad = self._world.verdict(cluster) in (Verdict.NO_PASS, Verdict.FAIL)
+        return bad or cluster.suspended or cluster.child.phase not in HEALTHY
+
+    def allow_save(self, rollout, status):
+        """Called before each save of a rollout's status."""
+        world, number = self._world, rollout.spec.number
+        if not rollout.active or status.layout != str(world.layout):
+            return
+        while (stage := self._cleared[number]) < len(world.stages):
+            if status.stages[stage].state not in ("COMPLETED", "SKIPPED"):
+                break
+            left = f"{rollout.name} left stage {stage}"
+            require(self._may_leave(rollout, stage), f"{left} before it had soaked")
+            self._soaks[number] = SoakRecord(number)
+            self._cleared[number] += math.inf if stage + 1 == len(world.stages) else 1
+        if status.state == "FAILED" and not rollout.flaw:
+            excused = any(self._may_fail(rollout, each) for each in world.clusters.values())
+            require(excused, f"{rollout.name} is good, and {status.message}")
+
+    def _may_fail(self, rollout, cluster):
+        """Whether the cluster has failed outright, or been in trouble for the whole deadline."""
+        world, number = self._world, rollout.spec.number
+        if not cluster.present or cluster.stage > self._cleared[number]:
+            return False
+        if cluster.number == number and (
+            cluster.child.phase is ChildPhase.FAILED
+            or world.verdict(cluster) is Verdict.FAIL
+            or cluster.name in self._incidents(rollout, fatal=True)
+        ):
+            return True
+        lasted = world.now - self._troubled.get(cluster.name, world.now)
+        return lasted + _SLACK >= (world.stages[cluster.stage].deadline or 3600)
 
     def _may_leave(self, rollout, stage):
         world, spec, rules = self._world, rollout.spec, self._world.stages[stage]
         if rules.name in spec.completed_stages:
             return True
         members, budget = self._stage(rollout, stage)
-        well = [c for c in members if self._is_well(c, spec.number)]
-        rest = [c for c in members if c not in well]
-        alive = [c for c in well if not c.dead_unseen]
+        if self._has_failed_checks(rollout, members, budget):
+            return False
         may_be_empty = stage or rules.allow_empty or spec.clusters
         if may_be_empty and self._is_empty(members, budget, spec.number):
             return True
-        starts = self._starts[spec.number]
-        if len(rest) <= budget and any(c.deploys for c in well):
-            starts.add(world.now)
-        soak = 0 if spec.skip_soak else rules.soak
-        return any(
-            world.now - start >= soak and self._holds(members, alive, budget, spec.number, start)
-            for start in starts
+        return self._soaks[spec.number].is_complete(
+            world, self._incidents(rollout), members, budget
         )
 
     def _is_empty(self, members, budget, number):
@@ -68,24 +182,6 @@ class Judge:
         tested = [c for c in members if c.deploys or not self._is_well(c, number)]
         lost = all(self._is_lost(c, number) for c in tested)
         return lost and len(tested) <= budget
-
-    def at_rest(self):
-        """The operator has seen all that there is to see, so what is unwell now breaks a soak."""
-        for number, rollout in self._world.rollouts.items():
-            if not rollout.active:
-                continue
-            wait = rollout.status.waiting_for
-            require(wait and wait.message, f"{rollout.name} does not say what it waits for")
-            if starts := self._starts[number]:
-                members, budget = self._stage(rollout, self._cleared[number])
-                well = [c for c in members if self._is_well(c, number)]
-                starts -= {t for t in starts if not self._holds(members, well, budget, number, t)}
-
-    def _holds(self, members, well, budget, number, start):
-        """Status keeps whole seconds, so a cluster that came just after the start may count."""
-        soaking = [c for c in members if c.number == number and c.child.written < start + 2]
-        unwell = sum(c not in well for c in soaking if c.child.written <= start)
-        return unwell <= budget and any(c.deploys and c in well for c in soaking)
 
     def _stage(self, rollout, stage):
         world, chosen = self._world, rollout.spec.clusters
@@ -108,13 +204,7 @@ class Judge:
         return counted, budget
 
     def _is_well(self, cluster, number):
-        return (
-            cluster.number == number
-            and cluster.child.phase in (ChildPhase.READY, ChildPhase.RERUNNING)
-            and cluster.connectivity is not Connectivity.DOWN
-            and not cluster.suspended
-            and not self._fails_check(cluster)
-        )
+        return is_well(self._world, cluster, number)
 
     def _fails_check(self, cluster):
         return cluster.child and self._world.verdict(cluster) is not Verdict.PASS

@@ -1,16 +1,19 @@
 """A model fleet: what is really so, and the view of it that the planner is given."""
 
-from dataclasses import dataclass, field
+import math
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import NamedTuple
 
 from sealane.api.rollout import RolloutSpec, RolloutStatus
 from sealane.fleet.maintenance.calendar import ALWAYS
 from sealane.fleet.planner.model import (
+    HEALTHY,
     Blocker,
     ChildPhase,
     ClusterProgress,
     Connectivity,
+    Lapse,
     Member,
     Verdict,
 )
@@ -54,6 +57,35 @@ class Child:
     applied: float | None = None
     phase: ChildPhase = ChildPhase.PROGRESSING
     since: float = 0
+    was_ready: bool = False
+    compared: float = 0
+    """When its content was last seen to be live."""
+    lapses: tuple = ()
+    """As saved in the hub."""
+    unsaved: tuple = ()
+    """The lapses that the operator has found and not saved."""
+
+
+@dataclass
+class Revert:
+    """Other content than the child's is live."""
+
+    last_good: float
+    found_at: float
+    """When the operator finds it, unless a confirmation does so first."""
+    repair_takes: float
+    repaired_at: float | None = None
+    """None until it is found."""
+
+
+class Incident(NamedTuple):
+    """The operator saw a cluster turn unhealthy."""
+
+    time: float
+    rollout: str
+    cluster: str
+    fatal: bool
+    """A check reached its threshold."""
 
 
 @dataclass(eq=False)
@@ -74,6 +106,11 @@ class Cluster:
     check: Verdict = Verdict.PASS
     dead_unseen: bool = False
     """It has died, and only a full look would show it yet."""
+    never_confirms: bool = False
+    """Its child's status cannot be refreshed."""
+    revert: Revert | None = None
+    live: int = 0
+    """The rollout that was last applied."""
     child: Child | None = None
     down_since: float | None = None
 
@@ -113,6 +150,65 @@ class World(Timeline):
         self.needs_cluster = True
         self.log = []
         """Each write, as (time, cluster, number)."""
+        self.incidents = []
+        """Those on which no decision has been saved. They go if the operator stops."""
+        self.operator_back = self.hub_back = self.hub_left = 0
+
+    @property
+    def operator_up(self):
+        return self.now >= self.operator_back
+
+    @property
+    def hub_up(self):
+        return self.now >= self.hub_back
+
+    def stop_operator(self, seconds):
+        self.operator_back = max(self.operator_back, self.now + seconds)
+        self.after(seconds)
+        self.incidents.clear()
+        for child in filter(None, (each.child for each in self.clusters.values())):
+            child.unsaved = ()
+
+    def stop_hub(self, seconds):
+        self.hub_left = self.now if self.hub_up else self.hub_left
+        self.hub_back = max(self.hub_back, self.now + seconds)
+        self.after(seconds)
+
+    def back_up(self):
+        """Return a function that restores the hub. Git, the clusters and users' orders stay."""
+        statuses = {number: each.status for number, each in self.rollouts.items()}
+        children = {n: replace(c.child, unsaved=()) for n, c in self.clusters.items() if c.child}
+
+        def restore():
+            for number, rollout in self.rollouts.items():
+                rollout.status = statuses.get(number) or RolloutStatus()
+            for name, cluster in self.clusters.items():
+                child = cluster.child = children.get(name)
+                if child and (cluster.revert or cluster.live != child.number):
+                    cluster.revert = Revert(child.compared, math.inf, math.inf)
+            self.incidents.clear()
+
+        return restore
+
+    def revert(self, cluster, found_in, repair_takes):
+        """Put other content there by hand. Only a watch finds that at once, and knows when."""
+        child = cluster.child
+        if child and child.applied and not cluster.revert:
+            last_good = self.now if self.operator_up and not found_in else child.compared
+            cluster.revert = Revert(last_good, self.now + found_in, repair_takes)
+            if found_in < math.inf:
+                self.after(found_in)
+
+    def compare(self, cluster):
+        """Compare the child with what is live, as a confirmation does."""
+        if cluster.revert:
+            cluster.revert.found_at = self.now
+        if cluster.child:
+            cluster.child.compared = cluster.child.compared if cluster.revert else self.now
+            self._run_child(cluster, cluster.child)
+
+    def witness(self, cluster, rollout, fatal=False):
+        self.incidents.append(Incident(self.now, rollout, cluster.name, fatal))
 
     def move_to(self, time):
         super().move_to(time)
@@ -138,8 +234,10 @@ class World(Timeline):
     def _run_child(self, cluster, child):
         flaw = self.rollouts[child.number].flaw_on(cluster)
         stopped = self.is_cut_off(cluster) or cluster.suspended or cluster.held
-        if child.applied is None and not stopped and self.now >= child.written + cluster.latency:
-            child.applied = self.now
+        runs = self.operator_up and self.hub_up and not stopped
+        if child.applied is None and runs and self.now >= child.written + cluster.latency:
+            child.applied = child.compared = self.now
+            cluster.live, cluster.revert = child.number, None
             if flaw is Flaw.LATE:
                 self.after(LATE)
         if child.applied is None:
@@ -152,6 +250,44 @@ class World(Timeline):
         if child.phase in settled and condition not in settled:
             child.since = self.now
         child.phase = condition
+        child.was_ready |= condition is ChildPhase.READY
+        if cluster.revert and child.applied and self.operator_up and not self.is_cut_off(cluster):
+            self._find_and_repair(cluster, cluster.revert, runs)
+        if self.operator_up and child.was_ready:
+            self._record_lapses(cluster, child)
+
+    def _find_and_repair(self, cluster, revert, runs):
+        if revert.repaired_at is None and self.now >= revert.found_at:
+            revert.repaired_at = self.now + revert.repair_takes
+            if revert.repair_takes < math.inf:
+                self.after(revert.repair_takes)
+        elif runs and self.now >= (revert.repaired_at or math.inf):
+            # A repair saves its run, and the lapse with it, before it changes anything.
+            self._record_lapses(cluster, cluster.child)
+            cluster.live, cluster.revert, cluster.child.compared = cluster.number, None, self.now
+
+    def _record_lapses(self, cluster, child):
+        """Keep the contract of `reconciler/lapses.py`."""
+        revert, starts = cluster.revert, {}
+        if child.phase not in HEALTHY:
+            starts["Unhealthy"] = self.now
+        if revert and revert.repaired_at:
+            starts["Drifted"] = revert.last_good
+        if not (starts or child.lapses or child.unsaved):
+            return
+        known = {each.reason for each in (*child.unsaved, *child.lapses) if each.end == math.inf}
+        for reason in sorted(starts.keys() - known):
+            child.unsaved += (Lapse(reason, int(starts[reason]), int(self.now), message=reason),)
+            if reason == "Unhealthy":
+                self.witness(cluster, self.rollouts[child.number].name)
+        if self.hub_up:
+            # A difference is over only once it is seen to be.
+            lasting, end = {*starts, *(["Drifted"] if revert else [])}, math.ceil(self.now)
+            child.lapses = tuple(
+                each if each.reason in lasting else each._replace(end=min(each.end, end))
+                for each in (*child.unsaved, *child.lapses)
+            )
+            child.unsaved = ()
 
     def is_cut_off(self, cluster):
         return cluster.connectivity is Connectivity.DOWN and self.needs_cluster
@@ -161,7 +297,7 @@ class World(Timeline):
 
     def verdict(self, cluster):
         """What its stage's checks would say now."""
-        if self.stages[cluster.stage].check_interval is None:
+        if self.stages[cluster.stage].check_interval is None or not cluster.child:
             return Verdict.PASS
         flaw = self.rollouts[cluster.number].flaw_on(cluster)
         return Verdict.FAIL if flaw is Flaw.CHECKS else cluster.check
@@ -192,6 +328,7 @@ class World(Timeline):
                 guarded=c.holds_data and bool(child.undoes) and child.phase is ChildPhase.HELD,
                 really_deploys=c.deploys,
                 undoes=child.undoes,
+                lapses=child.lapses,
             )
             for c in self.clusters.values()
             if (child := c.child)

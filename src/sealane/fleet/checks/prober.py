@@ -17,6 +17,7 @@ from sealane.base.aio import gather_or_cancel
 from sealane.base.duration import parse_duration
 from sealane.base.key import Key
 from sealane.fleet.checks.checker import Measurement
+from sealane.fleet.checks.evidence import Evidence
 from sealane.fleet.deps import FleetDeps
 from sealane.fleet.planner.model import CheckResult, Connectivity, Verdict
 from sealane.fleet.releases.pin_inputs import own_values
@@ -54,9 +55,7 @@ class _Probe:
     error: str = ""
     """Why the last confirmation could not reach the cluster."""
     confirmed: float = -1
-    result: CheckResult | None = None
-    unsaved: CheckResult | None = None
-    """The worst result that no saved decision has seen. A later pass must not hide it."""
+    evidence: Evidence = field(default_factory=Evidence)
 
     @property
     def needs_confirmation(self) -> bool:
@@ -79,10 +78,6 @@ class _Probe:
         return Verdict.PASS, "", ""
 
 
-def _rank(result: CheckResult | None) -> int:
-    return list(Verdict).index(result.verdict) if result else 0
-
-
 class Prober:
     """For one sequence. Results are only in memory, so every check runs again after a restart."""
 
@@ -98,19 +93,15 @@ class Prober:
     def check_results(self) -> dict[str, dict[str, CheckResult]]:
         found: dict[str, dict[str, CheckResult]] = {}
         for (rollout, cluster), probe in self._probes.items():
-            if result := probe.unsaved or probe.result:
+            if result := probe.evidence.result:
                 found.setdefault(rollout, {})[cluster] = result
         return found
 
     def mark_saved(self, results: Mapping[str, Mapping[str, CheckResult]]) -> None:
         """Drop the evidence among `results`, now that what was decided from it is saved."""
         for (rollout, cluster), probe in self._probes.items():
-            if probe.unsaved and probe.unsaved is results.get(rollout, {}).get(cluster):
-                if probe.result and probe.result.verdict is not probe.unsaved.verdict:
-                    probe.unsaved = probe.result if _rank(probe.result) else None
-                    self._mgr.queues.enqueue(self._sequence)
-                else:
-                    probe.unsaved = None
+            if probe.evidence.mark_saved(results.get(rollout, {}).get(cluster)):
+                self._mgr.queues.enqueue(self._sequence)
 
     def stop(self) -> None:
         for key in list(self._probes):
@@ -124,7 +115,7 @@ class Prober:
         """Start these probes, and stop all others that have no evidence left to save."""
         wanted = {(spec.rollout, spec.cluster.name): spec for spec in specs}
         for key, old in list(self._probes.items()):
-            if wanted[key].checks != old.spec.checks if key in wanted else not old.unsaved:
+            if wanted[key].checks != old.spec.checks if key in wanted else not old.evidence.unsaved:
                 self._drop(key)
         for key, spec in wanted.items():
             if (probe := self._probes.get(key)) is None:
@@ -176,11 +167,10 @@ class Prober:
             probe.error = error
         if confirm and error == "":
             probe.confirmed = began
-        (verdict, message, name), last = probe.verdict(), probe.result
+        (verdict, message, name), last = probe.verdict(), probe.evidence.latest
         since = last.since if last and last.verdict is verdict else began
-        probe.result = CheckResult(verdict, reader.redact(message), since, probe.confirmed, name)
-        if (not last or last.verdict is not verdict) and _rank(probe.result) > _rank(probe.unsaved):
-            probe.unsaved = probe.result
+        message = reader.redact(message)
+        probe.evidence.record(CheckResult(verdict, message, since, probe.confirmed, name))
         if not last or (last.verdict, last.confirmed) != (verdict, probe.confirmed):
             self._mgr.queues.enqueue(self._sequence)
 
