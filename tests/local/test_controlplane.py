@@ -39,7 +39,7 @@ asyncio.run(main())
 async def plane(tmp_path_factory):
     # Far longer than a unix socket's path may be, and awkward for a command line.
     directory = tmp_path_factory.mktemp("plane") / ("déep, with spaces " * 8) / "data"
-    async with ControlPlane(directory, Toolbox()) as plane:
+    async with ControlPlane(directory, Toolbox(), workloads=True) as plane:
         yield plane
 
 
@@ -111,6 +111,7 @@ async def test_the_only_port_is_the_api_servers_on_loopback(plane):
         "etcd": [],
         "kube-apiserver": [f"0100007F:{port(plane.kubeconfig):04X}"],
         "kube-controller-manager": [],
+        "kube-scheduler": [],
     }
 
 
