@@ -5,6 +5,8 @@ import time
 
 import pytest
 
+from sealane.clusters.client_pool import ClusterClient
+from sealane.clusters.options import ProviderOptions
 from sealane.kube.resources import CONFIG_MAPS
 from sealane.runtime.lease import LeadershipLost
 from tests.support.manifests import Sets, config_map
@@ -113,6 +115,9 @@ async def test_past_its_lease_a_leader_stops_acting_before_any_timer_fires(world
     made = {"metadata": {"name": "child", "namespace": world.namespace}}
     with pytest.raises(LeadershipLost):
         await world.operator.mgr.client.create(CONFIG_MAPS, made)
+    member = ClusterClient(world.operator.mgr, world.client, "member")
+    with pytest.raises(LeadershipLost):
+        await member.client("", ProviderOptions()).create(CONFIG_MAPS, made)
     later = await world.apply(sets.set("later"))
     await world.clock.skip(5)
     running, world._running = world._running, None

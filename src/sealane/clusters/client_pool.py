@@ -79,7 +79,11 @@ class ClusterClient:
         rate = (options.qps, options.burst)
         limit = self._limits.setdefault(rate, RateLimit(*rate)) if options.qps else None
         return self._client.view(
-            user=user, limit=limit, timeout=options.timeout, on_lost=self._on_lost_request
+            user=user,
+            limit=limit,
+            timeout=options.timeout,
+            on_lost=self._on_lost_request,
+            before_write=self._mgr.fence.check,
         )
 
     async def ensure_checked(self) -> None:
