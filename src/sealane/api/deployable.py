@@ -183,6 +183,15 @@ class Applied(Record):
     """What the run changed."""
     live_digest: str = ""
     """A keyed hash of the live objects, from when they were last known to be in sync."""
+    standing_drift: list[str] | None = None
+    """Hashes of the differences that the first check after the run found. They hold no soak."""
+
+
+class Superseded(Record):
+    message: str
+    """What shows that a later run is live."""
+    newest_commits: list[str] = []
+    """The commits that the source has had since. A pin to one of them is applied."""
 
 
 class WrittenOutputs(Record):
@@ -254,6 +263,8 @@ class DeployableStatus(Status):
     """The value of `sealane.dev/plan` that was last handled."""
     drift: DriftReport | None = None
     """What has drifted, as the changes that would repair it."""
+    superseded: Superseded | None = None
+    """A later run is live than status records, as after a restore. Nothing older is written."""
     lapses: list[Lapse] = []
     """The last few periods in which what had been Ready was not seen to be live and healthy."""
     outage_start_time: Time | None = None

@@ -82,6 +82,8 @@ class TargetedStatus(DeployableStatus):
     """Every object that may exist because of this one. Recorded before any is written."""
     rendered_revision: str = ""
     """The revision whose objects the inventory lists as wanted."""
+    last_write_time: str = ""
+    """When a run last changed an object, by the cluster's clock. Empty if that is not known."""
     completed_jobs: list[str] = []
     """Jobs with a TTL that were seen to complete, as `namespace/name`. They may be gone."""
     attempt: Attempt | None = None

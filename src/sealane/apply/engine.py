@@ -23,6 +23,7 @@ from sealane.reconciler.engine import (
     Outdated,
     Result,
     Running,
+    Succeeded,
 )
 from sealane.reconciler.engine_deps import EngineDeps
 
@@ -73,6 +74,8 @@ class ApplyEngine(Engine[Any, Any, SpecT]):
             ctx.status.attempt = None
         if not run.restore:
             ctx.status.completed_jobs = []
+        if not run.left_behind:
+            _record_write_time(ctx, run, detail if isinstance(result, Succeeded) else None)
         if detail is None:
             return
         ctx.status.inventory = pack(detail.inventory)
@@ -115,3 +118,12 @@ class ApplyEngine(Engine[Any, Any, SpecT]):
         if postponed and isinstance(health, Healthy):
             return Outdated(postponed, routine=True, needs_approval=True)
         return health
+
+
+def _record_write_time(ctx: TargetedContext, run: Run, success: RunResult | None) -> None:
+    """A run that failed may have written more than it saw, and a restore sees only some objects."""
+    known = ctx.status.last_write_time
+    if success and run.restore:
+        ctx.status.last_write_time = known and max(known, success.write_time)
+    else:
+        ctx.status.last_write_time = success.write_time if success else ""

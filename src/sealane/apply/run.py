@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 
 from sealane.api.deployable import Run
 from sealane.api.model import Json
-from sealane.apply import annotations, in_sync, object_diff
+from sealane.apply import annotations, in_sync, later_runs, object_diff
 from sealane.apply.context import ApplyContext, Desired
 from sealane.apply.handover import Handover
 from sealane.apply.hooks import Hook
@@ -42,6 +42,8 @@ class RunResult:
     """New values for the kind's own status fields, by attribute name."""
     digests: dict[ObjectId, str] = field(default_factory=dict)
     """The digest of each object, as its write returned it."""
+    write_time: str = ""
+    """When the last of the written objects was changed, by the cluster's clock."""
     interrupted: bool = False
     """The run failed, and the next one continues its attempt."""
 
@@ -117,12 +119,14 @@ class ApplyRun(Generic[SpecT]):
 
         self._free_worker_for(desired.objects)
         await self._watch_expiring_jobs(target, desired)
-        selector = Selector.parse(self.run_spec.selector)
+        selector, apply_ctx = Selector.parse(self.run_spec.selector), self.context()
 
         def on_written(obj: Json) -> None:
             id, metadata = id_of(obj), obj["metadata"]
             self._written[metadata.get("uid", "")] = id
             self.result.digests.setdefault(id, digests_of(obj).owned)
+            time = later_runs.write_time(obj, apply_ctx.manager(obj))
+            self.result.write_time = max(self.result.write_time, time)
             self.deps.health.record_write(target, obj)
             if id not in inventory or not inventory[id].awaited:
                 return
@@ -132,7 +136,7 @@ class ApplyRun(Generic[SpecT]):
             else:
                 self._all_ready_when_written &= readiness(obj).ready
 
-        await Writer(self.context(), desired, on_written, self.counts, self._touched).write_all()
+        await Writer(apply_ctx, desired, on_written, self.counts, self._touched).write_all()
 
     def _free_worker_for(self, ids: Iterable[ObjectId]) -> None:
         """Give up the worker if these include deployables. The run may wait for their runs."""

@@ -29,7 +29,7 @@ class ReconcileContext(ObjectContext[_Status], Generic[_Spec, _Status]):
         self, mgr: Manager, obj: Json, kind: Kind, reasons: ReasonMapping, state: ObjectState
     ) -> None:
         super().__init__(mgr, obj, kind.status_model, reasons)
-        self.state, self._spec_model = state, kind.spec_model
+        self.state, self._kind, self._spec_model = state, kind, kind.spec_model
         self.previous_activity = state.activity
         """What the object was doing when this reconcile began."""
         self.requested = is_requested(obj, self.status.handled_requests)
@@ -41,6 +41,14 @@ class ReconcileContext(ObjectContext[_Status], Generic[_Spec, _Status]):
         """A plan has just ended, and no other run can have had its worker and lock since."""
         self.postponed_pruning = ""
         """Names the deletions that wait for approval, if all else is applied and healthy."""
+        self.compared_live = False
+        """This is a refresh, and the live content has been read since it was requested."""
+        self.found_outdated = False
+        """The health check has found that someone else changed the target."""
+
+    def preview_of(self, obj: Json) -> "ReconcileContext[_Spec, _Status]":
+        """Return a context for another version of the object. Nothing of it is saved."""
+        return ReconcileContext(self.mgr, obj, self._kind, self._reasons, ObjectState(self.uid))
 
     @property
     def spec(self) -> _Spec:

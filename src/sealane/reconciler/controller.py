@@ -95,6 +95,10 @@ class DeployableController:
             outcome = await self._reconcile_to_outcome(ctx)
             await self._reconciler.save(ctx, outcome)
             state.in_progress = bool(outcome and outcome.phase.in_progress)
+            unread = self._mgr.queues.is_refreshing(ctx.key) and not ctx.compared_live
+            if unread and View(ctx.obj).phase is Phase.READY:
+                # Ready is what status said before, so it proves nothing.
+                self._mgr.queues.keep_refresh_pending(ctx.key)
             ctx.reader.finish()
         except Deferred:
             self._mgr.queues.keep_refresh_pending(ctx.key)

@@ -8,15 +8,17 @@ from enum import Enum
 from functools import partial
 from typing import Any
 
+from sealane.api.deployable import DriftSpec
 from sealane.api.plan import DRIFTED, Changes, DriftReport
 from sealane.base.duration import format_duration, parse_duration
 from sealane.base.errors import SealaneError
 from sealane.base.text import some
 from sealane.clusters.digests import DriftSignal
+from sealane.reconciler import drift_lapses, lapses, superseded
 from sealane.reconciler.background import BackgroundTasks
-from sealane.reconciler.changes import to_status
+from sealane.reconciler.changes import Change, FieldChange, to_status
 from sealane.reconciler.context import AnyContext
-from sealane.reconciler.engine import AnyEngine, Inputs, RunControl
+from sealane.reconciler.engine import AnyEngine, Inputs, LaterUpdate, RunControl
 from sealane.reconciler.state import DriftCheck
 from sealane.runtime.conditions import ConditionStatus, remove_condition, set_condition
 
@@ -45,10 +47,13 @@ class DriftDetector:
         self._engine, self._tasks = engine, tasks
 
     async def check(self, ctx: AnyContext, inputs: Inputs[Any]) -> Verdict:
-        """Check the applied inputs for drift if it is time."""
-        if ctx.spec.drift is None:
+        """Check the applied inputs for drift if it is time, or if this is a refresh.
+
+        Without `spec.drift`, only ask whether someone else has updated the target.
+        """
+        if ctx.status.superseded or not is_checked(ctx):
             return Verdict.NO_REPAIR
-        interval = max(parse_duration(ctx.spec.drift.interval), _SHORTEST_INTERVAL)
+        interval = max(parse_duration((ctx.spec.drift or DriftSpec()).interval), _SHORTEST_INTERVAL)
         try:
             signal = await self._engine.drift_signal(ctx, inputs)
         except SealaneError as error:
@@ -58,36 +63,89 @@ class DriftDetector:
         period = max(interval, signal.least_interval if signal else 0)
         last = _last_check(ctx, signal, period)
         if last:
-            _record(ctx, last)
-        now = ctx.mgr.clock.monotonic()
+            self._record(ctx, last)
+        now, refresh = ctx.mgr.clock.monotonic(), ctx.mgr.queues.refresh_id(ctx.key)
         until_periodic = last.time + period - now if last else period
-        left = min(until_periodic, _until_settled(last, signal, now)) if last else 0
-        if left > 0:
+        forced = bool(refresh) and not (last and last.refresh == refresh)
+        left = min(until_periodic, _until_settled(last, signal, now)) if last and not forced else 0
+        if left > 0 and not (signal and superseded.is_behind_source(ctx)):
             ctx.reader.requeue_after(left)
         else:
-            inputs = replace(inputs, changed_only=until_periodic > 0)
-            find = partial(self._find, ctx, inputs, signal)
-            result = self._tasks.get_or_start(ctx, inputs, "drift", _cache_key(ctx), find)
-            if result and result.error:
+            inputs = replace(inputs, changed_only=until_periodic > 0 and not forced)
+            find = partial(self._find, ctx, inputs, signal, refresh, compares=left <= 0)
+            key = (_cache_key(ctx), refresh)
+            if (result := self._tasks.get_or_start(ctx, inputs, "drift", key, find)) is None:
+                ctx.mgr.queues.extend_refresh(ctx.key)
+            elif result.error:
                 report_check_error(ctx, result.error)
                 _forget_digests(ctx)
                 return Verdict.NO_REPAIR
-            if result:
+            else:
                 del ctx.state.task_results["drift"]
-                ctx.state.drift_check = last = _finished(ctx, last, *result.value)
-                _record(ctx, last)
+                check, later = result.value
+                superseded.record(ctx, later)
+                if ctx.status.superseded:
+                    return Verdict.NO_REPAIR
+                ctx.state.drift_check = last = _finished(ctx, last, check) if check else last
+                assert last
+                self._record(ctx, last)
                 ctx.reader.requeue_after(min(period, _until_settled(last, signal, now)))
+        ctx.compared_live = bool(last and last.refresh == refresh)
+        if ctx.spec.drift is None:
+            return Verdict.NO_REPAIR
         verdict = _decide(ctx, interval) if last or _drifted(ctx) == "True" else Verdict.NO_REPAIR
+        if verdict is Verdict.REPAIR and not last and superseded.may_be_restored(ctx):
+            return Verdict.SUSPECTED  # Status may be from a backup, so wait for the check.
         checked = last.signal.unseen if last and last.signal else frozenset()
         if verdict is Verdict.NO_REPAIR and _repairs(ctx) and signal and signal.unseen - checked:
             return Verdict.SUSPECTED
         return verdict
 
     async def _find(
-        self, ctx: AnyContext, inputs: Inputs[Any], signal: DriftSignal | None, control: RunControl
-    ) -> tuple[DriftSignal | None, Changes]:
-        found = await self._engine.drift(ctx, inputs, control)
-        return signal, to_status(found, ctx.reader.redactor) if found else Changes()
+        self,
+        ctx: AnyContext,
+        inputs: Inputs[Any],
+        signal: DriftSignal | None,
+        refresh: int,
+        control: RunControl,
+        *,
+        compares: bool,
+    ) -> tuple[DriftCheck | None, LaterUpdate | None]:
+        """Return the check, unless it was only to look for a later run, and any later update."""
+        engine, started, later = self._engine, ctx.now, None
+        follows_run = bool(ctx.log and not (ctx.state.drift_check or refresh)) and ctx.spec.drift
+        found = await engine.drift(ctx, inputs, control) if compares and ctx.spec.drift else []
+        restored = superseded.may_be_restored(ctx)
+        # Where objects are compared, only a later run can have changed more than `found` says.
+        if found or restored or not (engine.restores or follows_run):
+            wanted = restored and engine.restores
+            newest = await superseded.newest_inputs(ctx, engine, inputs) if wanted else None
+            later = await engine.later_update(ctx, inputs, control, found, newest)
+        if later and not found and ctx.spec.drift:
+            found = [Change("Update", later.resource, [FieldChange("lastUpdate")])]
+        watched = bool(signal and inputs.changed_only)
+        check = DriftCheck(
+            *(_cache_key(ctx), signal, 0),
+            to_status(found, ctx.reader.redactor) if found else Changes(),
+            later_update=later.message if later else "",
+            unwatched=not watched,
+            read_all_time="" if watched else started,
+            refresh=refresh,
+        )
+        return check if compares else None, later
+
+    def _record(self, ctx: AnyContext, check: DriftCheck) -> None:
+        _set_report(ctx, check.found)
+        if check.signal and ctx.status.applied:
+            ctx.status.applied.live_digest = "" if check.found.changes else check.signal.digest
+        drift_lapses.record(ctx, check, restores=self._engine.restores)
+
+
+def is_checked(ctx: AnyContext) -> bool:
+    """Without `spec.drift`, only a refresh starts checks. They go on while they find something."""
+    if ctx.spec.drift or ctx.found_outdated:
+        return bool(ctx.spec.drift)
+    return ctx.mgr.queues.is_refreshing(ctx.key) or lapses.is_open(ctx, "Drifted")
 
 
 def _last_check(ctx: AnyContext, signal: DriftSignal | None, period: float) -> DriftCheck | None:
@@ -118,21 +176,13 @@ def _until_settled(last: DriftCheck, signal: DriftSignal | None, now: float) -> 
     return last.changed_at + min(_SETTLE_SECONDS * 2.0**last.repeats, _LONGEST_SETTLE) - now
 
 
-def _finished(
-    ctx: AnyContext, last: DriftCheck | None, signal: DriftSignal | None, found: Changes
-) -> DriftCheck:
-    repeats = min(last.repeats + 1, 10) if last and last.found == found else 0
-    return DriftCheck(_cache_key(ctx), signal, ctx.mgr.clock.monotonic(), found, repeats)
+def _finished(ctx: AnyContext, last: DriftCheck | None, check: DriftCheck) -> DriftCheck:
+    repeats = min(last.repeats + 1, 10) if last and last.found == check.found else 0
+    return replace(check, time=ctx.mgr.clock.monotonic(), repeats=repeats)
 
 
 def _cache_key(ctx: AnyContext) -> Hashable:
     return ctx.status.run_count, ctx.generation
-
-
-def _record(ctx: AnyContext, check: DriftCheck) -> None:
-    _set_report(ctx, check.found)
-    if check.signal and ctx.status.applied:
-        ctx.status.applied.live_digest = "" if check.found.changes else check.signal.digest
 
 
 def _forget_digests(ctx: AnyContext) -> None:
@@ -161,6 +211,7 @@ def is_retrying_repair(ctx: AnyContext) -> bool:
 def reset_for_run(ctx: AnyContext, *, repair: bool) -> None:
     """Clear the drift report as a run starts, and count the run if it is a new repair."""
     status, report = ctx.status, ctx.status.drift or DriftReport()
+    status.superseded = ctx.state.drift_check = None
     if status.condition(DRIFTED):
         _set_drifted(ctx, "Unknown", "NotChecked", "not checked since the last run")
         status.drift = DriftReport(repairs=report.repairs, last_repair_time=report.last_repair_time)
@@ -193,7 +244,7 @@ def pause(ctx: AnyContext) -> None:
 def clear_if_disabled(ctx: AnyContext) -> None:
     if ctx.spec.drift is None:
         remove_condition(ctx.status, DRIFTED)
-        ctx.status.drift = ctx.state.drift_check = None
+        ctx.status.drift = None
 
 
 def _decide(ctx: AnyContext, interval: float) -> Verdict:
@@ -210,7 +261,7 @@ def _decide(ctx: AnyContext, interval: float) -> Verdict:
         return Verdict.NO_REPAIR
     if _drifted(ctx) != "True" and until_held <= 0:
         report.repairs, report.last_repair_time = 0, None
-    message, reason = _describe(report), "ChangedElsewhere"
+    message, reason = drift_lapses.describe(report), "ChangedElsewhere"
     verdict = Verdict.REPAIR if _repairs(ctx) else Verdict.NO_REPAIR
     if _repairs(ctx) and ctx.spec.suspend:
         message, verdict = f"{message}; not repaired while spec.suspend is set", Verdict.NO_REPAIR
@@ -224,7 +275,9 @@ def _decide(ctx: AnyContext, interval: float) -> Verdict:
             f"{format_duration(delay)} after the last; stop it, or leave these fields to it"
         )
         if since < delay:
-            verdict = Verdict.BACK_OFF
+            # What no run removes is noise, and must not keep the object from being Ready.
+            noise = drift_lapses.is_only_standing(ctx, report)
+            verdict = Verdict.NO_REPAIR if noise else Verdict.BACK_OFF
             ctx.reader.requeue_after(delay - since)
     _set_drifted(ctx, "True", reason, message)
     return verdict
@@ -243,16 +296,6 @@ def _set_report(ctx: AnyContext, found: Changes) -> None:
 def _drifted(ctx: AnyContext) -> ConditionStatus | None:
     condition = ctx.status.condition(DRIFTED)
     return condition.status if condition else None
-
-
-def _describe(report: DriftReport) -> str:
-    parts = []
-    for change in report.changes[:3]:
-        how = "is missing" if change.action == "Create" else "differs"
-        paths = some(field.path for field in change.fields) if change.action != "Create" else ""
-        parts.append(f"{change.resource} {how}" + (f" in {paths}" if paths else ""))
-    more = len(report.changes) + report.more_changes - len(parts)
-    return "; ".join(parts) + (f"; and {more} more" if more else "")
 
 
 def _set_drifted(

@@ -170,6 +170,24 @@ class Outdated:
 Health = Healthy | Unready | Outdated
 
 
+@dataclass(frozen=True)
+class LaterUpdate:
+    """The target was updated after the run that status records."""
+
+    resource: str
+    message: str
+    ours: bool = False
+    """A run of this same object did it, so status is out of date, and it is no hand edit."""
+
+
+@dataclass(frozen=True, repr=False)
+class Newest:
+    """A pinned object as it would be at its source's newest revision."""
+
+    ctx: ReconcileContext[Any, Any]
+    inputs: Inputs[Any]
+
+
 class Engine(Protocol[SpecT, StatusT, RunSpecT]):
     workers: int | None
     """How many runs may be under way at once. None means no limit."""
@@ -251,6 +269,21 @@ class Engine(Protocol[SpecT, StatusT, RunSpecT]):
         self, ctx: ReconcileContext[SpecT, StatusT], inputs: Inputs[RunSpecT], control: RunControl
     ) -> Sequence[Change]:
         """Return the changes that would restore live resources to these applied inputs."""
+
+    async def later_update(
+        self,
+        ctx: ReconcileContext[SpecT, StatusT],
+        inputs: Inputs[RunSpecT],
+        control: RunControl,
+        drift: Sequence[Change] | None,
+        newest: Newest | None,
+    ) -> LaterUpdate | None:
+        """Return who has updated the target since the last run, which `drift` may not show.
+
+        It runs in the background. `drift` is what a check has just found. If it is None, a run
+        is due, and the inputs are that run's.
+        """
+        return None
 
     async def drift_signal(
         self, ctx: ReconcileContext[SpecT, StatusT], inputs: Inputs[RunSpecT]

@@ -16,7 +16,7 @@ from sealane.api.requests import requests_of
 from sealane.api.view import Phase, View
 from sealane.base.errors import Deferred, Outage, SealaneError, Waiting
 from sealane.base.key import Key
-from sealane.reconciler import approval, drift, guards, lapses, left_behind, outages
+from sealane.reconciler import approval, drift, guards, lapses, left_behind, outages, superseded
 from sealane.reconciler.background import BackgroundTasks
 from sealane.reconciler.context import AnyContext
 from sealane.reconciler.deps import ReconcilerDeps
@@ -152,6 +152,9 @@ class Reconciler:
                     status.unfinished_repair = fingerprint  # A resync also undoes drift.
                 result = replace(inputs, repair=drift.wants_repair(ctx, self._engine))
                 drift.pause(ctx)
+        if not _person_asks(ctx):
+            due = isinstance(result, Inputs)
+            result = await superseded.hold(ctx, self._engine, self.tasks, inputs, due=due) or result
         if isinstance(result, Inputs) and _yields_to_destroy(ctx, fingerprint):
             result = Outcome(Phase.WAITING, "Waiting", _BEHIND_DESTROY)
         if isinstance(result, Outcome):
@@ -216,7 +219,8 @@ class Reconciler:
         """Start no run, but still report drift, and make a plan if one is requested."""
         status = ctx.status
         approval.drop_waiting_plan(ctx)
-        if not (approval.is_plan_requested(ctx) or (ctx.spec.drift and status.applied)):
+        checks = status.applied and drift.is_checked(ctx)
+        if not (approval.is_plan_requested(ctx) or checks):
             return
         try:
             inputs = await self._inputs(ctx)

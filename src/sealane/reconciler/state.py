@@ -18,7 +18,7 @@ from sealane.clusters.inventory import ObjectId
 from sealane.reconciler.runs.log import RunLog
 from sealane.runtime.secret_cache import Data
 
-TaskKind = Literal["plan", "drift", "outputs"]
+TaskKind = Literal["plan", "drift", "outputs", "history"]
 _NO_CHANGES = Changes()
 
 
@@ -108,6 +108,14 @@ class DriftCheck:
     """How many checks in a row have found the same."""
     changed_at: float | None = None
     """When the signal was first seen to differ."""
+    later_update: str = ""
+    """Says that someone else has updated the target since our run."""
+    unwatched: bool = False
+    """No watch led to this check, so what it found may be as old as the last one."""
+    read_all_time: str = ""
+    """When it started, if it read every resource."""
+    refresh: int = 0
+    """The id of the refresh that it was made for."""
 
 
 @dataclass(frozen=True)
@@ -134,6 +142,10 @@ class ObjectState:
     """The parsed spec, with its generation."""
     task_results: dict[TaskKind, TaskResult] = field(default_factory=dict)
     drift_check: DriftCheck | None = None
+    in_sync_time: str = ""
+    """When the last check started that read every resource, and found no drift."""
+    history_checked: bool = False
+    """This process has looked for a later run than status records."""
     unsaved_lapses: dict[LapseReason, UnsavedLapse] | None = None
     in_sync: dict[ObjectId, str] = field(default_factory=dict)
     """The digest that each object on a cluster had when it was last known to be in sync."""

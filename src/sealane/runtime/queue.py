@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 import logging
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterator
@@ -69,6 +70,9 @@ class WorkQueue:
         if key not in self._active:
             self._active[key] = asyncio.Event()
             self._ready.put(key)
+
+    def is_active(self, key: Key) -> bool:
+        return key in self._active
 
     async def wait_idle(self, key: Key) -> None:
         """Wait until no reconcile of this object is queued or under way."""
@@ -145,8 +149,11 @@ class WorkQueues:
         self.by_kind: dict[str, WorkQueue] = {}
         self.failing: dict[Key, tuple[int, Exception]] = {}
         """Objects whose status may be stale: how many reconciles in a row raised, and why."""
-        self._refresh_pending: set[Key] = set()
-        self._refreshing: set[Key] = set()
+        self._refresh_ids = itertools.count(1)
+        self._refresh_pending: dict[Key, int] = {}
+        self._refreshing: dict[Key, int] = {}
+        self._extended: dict[Key, asyncio.Event] = {}
+        """The refreshes that wait for background work. The event is set by the next reconcile."""
 
     @property
     def idle(self) -> bool:
@@ -159,8 +166,12 @@ class WorkQueues:
     def enqueue(self, key: Key, *, refresh: bool = False) -> None:
         if queue := self.by_kind.get(key.kind):
             if refresh:
-                self._refresh_pending.add(key)
+                self._refresh_pending[key] = next(self._refresh_ids)
             queue.enqueue(key)
+
+    def is_active(self, key: Key) -> bool:
+        """Whether a reconcile of this object is queued or under way."""
+        return key.kind in self.by_kind and self.by_kind[key.kind].is_active(key)
 
     async def wait_idle(self, key: Key) -> None:
         if queue := self.by_kind.get(key.kind):
@@ -170,27 +181,41 @@ class WorkQueues:
         """Refresh the object now. Return False if its status may still be the old one."""
         self.enqueue(key, refresh=True)
         await self.wait_idle(key)
+        while reconciled := self._extended.get(key):
+            await reconciled.wait()
+            await self.wait_idle(key)
         return key not in self.failing and key not in self._refresh_pending
 
     def is_refreshing(self, key: Key) -> bool:
         return key in self._refreshing
 
+    def refresh_id(self, key: Key) -> int:
+        """Identify the request that this reconcile serves. Return 0 if it is no refresh."""
+        return self._refreshing.get(key, 0)
+
+    def extend_refresh(self, key: Key) -> None:
+        """Make `force_refresh` wait for the next reconcile, which background work will cause."""
+        if key in self._refreshing:
+            self.keep_refresh_pending(key)
+            self._extended.setdefault(key, asyncio.Event())
+
     def keep_refresh_pending(self, key: Key) -> None:
         """Make the next reconcile a refresh too, because this one got no answer."""
         if key in self._refreshing:
-            self._refresh_pending.add(key)
+            self._refresh_pending.setdefault(key, self._refreshing[key])
 
     @contextlib.contextmanager
     def reconciling(self, key: Key) -> Iterator[None]:
         """Wrap one reconcile: start its pending refresh, and count it if it raises."""
         failures, _ = self.failing.pop(key, (0, None))
         if key in self._refresh_pending:
-            self._refresh_pending.remove(key)
-            self._refreshing.add(key)
+            self._refreshing[key] = self._refresh_pending.pop(key)
+        if extended := self._extended.pop(key, None):
+            extended.set()
         try:
             yield
         except Exception as error:
             self.failing[key] = (failures + 1, error)
             raise
         finally:
-            self._refreshing.discard(key)
+            self._refreshing.pop(key, None)

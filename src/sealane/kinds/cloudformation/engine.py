@@ -44,7 +44,9 @@ from sealane.reconciler.engine import (
     Failed,
     Health,
     Inputs,
+    LaterUpdate,
     Lost,
+    Newest,
     Output,
     Result,
     RunControl,
@@ -167,6 +169,16 @@ class CloudFormationEngine(Engine[CloudFormationStackSpec, CloudFormationStackSt
         self, ctx: Context, inputs: Inputs[RunSpec], control: RunControl
     ) -> Sequence[Change]:
         return await find_drift(self._aws.at(inputs.run_spec.target), inputs.run_spec, control)
+
+    async def later_update(
+        self,
+        ctx: Context,
+        inputs: Inputs[RunSpec],
+        control: RunControl,
+        drift: Sequence[Change] | None,
+        newest: Newest | None,
+    ) -> LaterUpdate | None:
+        return await self._checks.later_update(ctx, self._claimant(ctx))
 
     def outputs(self, ctx: Context) -> Mapping[str, Output]:
         return {

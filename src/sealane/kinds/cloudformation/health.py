@@ -2,6 +2,7 @@
 
 import math
 import random
+import re
 
 from sealane.base.backoff import backoff
 from sealane.base.key import Key
@@ -12,7 +13,11 @@ from sealane.kinds.cloudformation.aws.observe import read_stack
 from sealane.kinds.cloudformation.decide import ABSENT, USABLE, Owner, is_busy
 from sealane.kinds.cloudformation.inputs import Context, seconds
 from sealane.kinds.cloudformation.tags import Claimant
-from sealane.reconciler.engine import Health, Healthy, Outdated
+from sealane.reconciler import drift_lapses
+from sealane.reconciler.engine import Health, Healthy, LaterUpdate, Outdated
+
+# The names of the change sets of a run, and of a plan that a run then executes.
+_OUR_CHANGE_SET = re.compile(r":changeSet/(flux-\d+-|sealane-plan-)")
 
 FIRST_CHECKS = 50
 """After a restart, this many stacks are checked at once. The rest are spread over their interval.
@@ -23,6 +28,8 @@ class StackChecks:
     def __init__(self, aws: Aws) -> None:
         self._aws = aws
         self._checked_at: dict[Key, float] = {}
+        self._unchanged_at: dict[Key, str] = {}
+        """When each stack was last read, and found to be as our run left it."""
         self._first_checks = RateLimit(1, FIRST_CHECKS)
 
     def mark_checked(self, ctx: Context) -> None:
@@ -30,6 +37,7 @@ class StackChecks:
 
     def forget(self, key: Key) -> None:
         self._checked_at.pop(key, None)
+        self._unchanged_at.pop(key, None)
 
     async def health(self, ctx: Context, claimant: Claimant) -> Health:
         """Call DescribeStacks once per `interval` and at the end of a soak, but not between."""
@@ -44,15 +52,36 @@ class StackChecks:
                 if why := await self._why_outdated(ctx, claimant):
                     # The run is planned first, and must still be due when that plan is ready.
                     self._checked_at[ctx.key] = -math.inf
+                    applied = ctx.status.applied and ctx.status.applied.time
+                    drift_lapses.record_outdated(ctx, why, self._unchanged_at.get(ctx.key, applied))
                     return Outdated(why)
             except Throttled:
                 if checked_at == -math.inf:
                     raise
+                ctx.mgr.queues.keep_refresh_pending(ctx.key)
                 ctx.reader.requeue_after(backoff(3))
                 return Healthy()
             checked_at = self._checked_at[ctx.key] = now
         ctx.reader.requeue_after(checked_at + interval - now)
         return Healthy()
+
+    async def later_update(self, ctx: Context, claimant: Claimant) -> LaterUpdate | None:
+        """Unlike `health`, count an update that is still under way."""
+        target = ctx.status.target
+        if not (target and target.updated):
+            return None
+        stack = await read_stack(self._aws.at(target), target.stack_name)
+        name = f"stack {target.stack_name}"
+        if stack.status in ABSENT:
+            return LaterUpdate(name, f"the {name} is gone")
+        if stack.updated == target.updated:
+            return None
+        by_a_run = stack.change_set != target.change_set and _OUR_CHANGE_SET.search(
+            stack.change_set
+        )
+        if by_a_run and stack.owner(claimant, target) is Owner.US:
+            return LaterUpdate(name, f"it updated the {name} at {stack.updated}", ours=True)
+        return LaterUpdate(name, f"someone else has changed the {name}, now {stack.status}")
 
     async def _why_outdated(self, ctx: Context, claimant: Claimant) -> str:
         target = ctx.status.target
@@ -70,4 +99,5 @@ class StackChecks:
         if not known or stack.status not in USABLE or not ours:
             return f"someone else has changed the stack {target.stack_name}, now {stack.status}"
         upstream_status.record_success(ctx, stack)
+        self._unchanged_at[ctx.key] = ctx.now
         return ""

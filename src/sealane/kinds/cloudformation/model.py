@@ -110,6 +110,8 @@ class CloudFormationTarget(Record):
     """This object has requested the stack's deletion."""
     updated: str = ""
     """When the stack was last updated, as read after the last successful run."""
+    change_set: str = ""
+    """The ARN of the change set that had last been executed then."""
 
 
 class PlannedStart(Record):

@@ -37,6 +37,7 @@ def record_success(ctx: Context, stack: LiveStack) -> None:
     target, redactor = ctx.status.target, ctx.reader.redactor
     assert target
     target.stack_id, target.updated, target.hub = stack.id, stack.updated, stack.hub
+    target.change_set = stack.change_set
     target.never_worked = target.deleting = False
     ctx.status.outputs = {
         name: MASK if redactor.reveals(value) else value for name, value in stack.outputs.items()

@@ -27,7 +27,7 @@ from sealane.kinds.helm.steps import Uninstall
 from sealane.kinds.helm.values import ValueSources
 from sealane.reconciler.changes import Change
 from sealane.reconciler.cluster_helpers import connect, must_destroy
-from sealane.reconciler.engine import Health, Inputs, Output, RunControl
+from sealane.reconciler.engine import Health, Inputs, LaterUpdate, Newest, Output, RunControl
 from sealane.reconciler.engine_deps import EngineDeps
 
 
@@ -190,6 +190,23 @@ class HelmEngine(MovingEngine[RunSpec]):
     ) -> Sequence[Change]:
         plan = ReleasePlan(ctx, inputs.run_spec, self._engine_deps, control)
         return await plan.drift_of_release(changed_only=inputs.changed_only)
+
+    async def later_update(
+        self,
+        ctx: Context,
+        inputs: Inputs[RunSpec],
+        control: RunControl,
+        drift: Sequence[Change] | None,
+        newest: Newest | None,
+    ) -> LaterUpdate | None:
+        run_spec, record = inputs.run_spec, ctx.status.target
+        unmoved = run_spec.target and record and same_target(record, run_spec.record)
+        if not unmoved or not (drift is None or drift or newest):
+            return None
+        if not (later := await (await History.load(ctx, run_spec)).unrecorded_revision()):
+            return None
+        release = f"release {run_spec.record.release}"
+        return LaterUpdate(release, f"it made revision {later.number} of the {release}", ours=True)
 
     def outputs(self, ctx: Context) -> Mapping[str, Output]:
         status = ctx.status

@@ -1,17 +1,18 @@
 """The Engine of ManifestSet."""
 
+import contextlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from sealane.api.deployable import Action, Run
 from sealane.api.targeted import ClusterTarget
 from sealane.api.view import is_current
-from sealane.apply import annotations, earlier_targets, object_diff
+from sealane.apply import annotations, earlier_targets, later_runs, object_diff
 from sealane.apply.context import Desired
 from sealane.apply.hooks import begin
 from sealane.apply.ignored import parse_rules
 from sealane.apply.moves import MovingEngine
-from sealane.base.errors import TerminalError
+from sealane.base.errors import SealaneError, TerminalError
 from sealane.clusters.connections import Target
 from sealane.clusters.inventory import ObjectId, same_target, written
 from sealane.clusters.options import ProviderOptions
@@ -26,7 +27,15 @@ from sealane.kinds.manifests.renderings import Renderings
 from sealane.kinds.manifests.run import ManifestSetRun
 from sealane.reconciler.changes import Change
 from sealane.reconciler.cluster_helpers import connect, must_destroy
-from sealane.reconciler.engine import Inputs, Output, Result, RunControl, Succeeded
+from sealane.reconciler.engine import (
+    Inputs,
+    LaterUpdate,
+    Newest,
+    Output,
+    Result,
+    RunControl,
+    Succeeded,
+)
 from sealane.reconciler.engine_deps import EngineDeps
 
 _RECREATED_UNFORCED = (("", "ConfigMap"), ("", "Secret"), ("batch", "Job"))
@@ -152,6 +161,27 @@ class ManifestEngine(MovingEngine[RunSpec]):
         applied = await self.wanted(ctx, replace(inputs, restore=True))
         plan = ManifestSetPlan(ctx, inputs.run_spec, self.deps, control)
         return await plan.drift(applied, changed_only=inputs.changed_only)
+
+    async def later_update(
+        self,
+        ctx: Context,
+        inputs: Inputs[RunSpec],
+        control: RunControl,
+        drift: Sequence[Change] | None,
+        newest: Newest | None,
+    ) -> LaterUpdate | None:
+        run_spec, objects = inputs.run_spec, None
+        target, record = run_spec.target, ctx.status.target
+        if not (target and record and same_target(record, run_spec.record)):
+            return None
+        if drift is None:
+            await self.drift_signal(ctx, inputs)
+        if newest:
+            with contextlib.suppress(SealaneError):  # What does not render was not deployed.
+                objects = (await self.wanted(newest.ctx, newest.inputs)).objects
+        apply_ctx = run_spec.context(self.deps, target, control)
+        found = await later_runs.evidence(ctx, apply_ctx, drift, objects)
+        return LaterUpdate("its objects", found, ours=True) if found else None
 
     def outputs(self, ctx: Context) -> Mapping[str, Output]:
         status = ctx.status

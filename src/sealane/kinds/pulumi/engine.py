@@ -13,12 +13,13 @@ from sealane.base.duration import parse_duration
 from sealane.base.errors import SealaneError, TerminalError
 from sealane.base.key import Key
 from sealane.base.redaction import MASK
-from sealane.kinds.pulumi import guard
+from sealane.kinds.pulumi import guard, updates
 from sealane.kinds.pulumi import status as upstream_status
 from sealane.kinds.pulumi.adapter import STACK
 from sealane.kinds.pulumi.backend import BACKEND, check_durable, resolve_relative
 from sealane.kinds.pulumi.cli.command import PULUMI
 from sealane.kinds.pulumi.cli.environment import child_environment
+from sealane.kinds.pulumi.cli.file_backend import FileBackend
 from sealane.kinds.pulumi.cli.session import PENDING, Session, trim_processes
 from sealane.kinds.pulumi.cli.workspace import Workspaces
 from sealane.kinds.pulumi.inputs import StackResolver
@@ -39,7 +40,9 @@ from sealane.reconciler.engine import (
     Health,
     Healthy,
     Inputs,
+    LaterUpdate,
     Lost,
+    Newest,
     Outdated,
     Output,
     Result,
@@ -104,6 +107,19 @@ class StackEngine(Engine[StackSpec, StackStatus, RunSpec]):
         # A first Job may lack variables that decided which resources the program made.
         return run_spec.must_exist or self._targets.is_occupied(ctx, run_spec.target)
 
+    async def changed_by_others(self, ctx: Context, inputs: Inputs[RunSpec]) -> bool:
+        """Start no process: go by the last check, and by the history of a `file://` backend."""
+        run_spec, applied, check = inputs.run_spec, ctx.status.applied, ctx.state.drift_check
+        if not applied or run_spec.unclaimed or run_spec.spec.preview:
+            return False
+        if run_spec.in_job or not run_spec.env[BACKEND].startswith("file://"):
+            return bool(check and check.later_update)
+        backend = resolve_relative(run_spec.env[BACKEND], ctx.key, self._settings)
+        files = FileBackend.at(backend, run_spec.target)
+        history = map(updates.summary, files.history() if files else ())
+        found = await in_thread(updates.later_update, history, "", ctx.new_id(0), applied)
+        return found is not None
+
     def adopt(self, ctx: Context, inputs: Inputs[RunSpec]) -> bool:
         adopted = upstream_status.succeeded_upstream(ctx, inputs.revision)
         if adopted and not ctx.spec.preview:
@@ -129,6 +145,27 @@ class StackEngine(Engine[StackSpec, StackStatus, RunSpec]):
         if inputs.run_spec.spec.preview:
             raise TerminalError("spec.drift: spec.preview applies nothing; remove one of them")
         return list(await self._run_read_only(ctx, inputs, "Drift", control))
+
+    async def later_update(
+        self,
+        ctx: Context,
+        inputs: Inputs[RunSpec],
+        control: RunControl,
+        drift: Sequence[Change] | None,
+        newest: Newest | None,
+    ) -> LaterUpdate | None:
+        run_spec, applied, stack = inputs.run_spec, ctx.status.applied, inputs.run_spec.target.stack
+        if (
+            not applied
+            or run_spec.spec.preview
+            or not self._targets.same(ctx.status.target, run_spec.target)
+        ):
+            return None
+        # A Job is named after the id, and that of a drift check before this may still exist.
+        own = replace(control, id=ctx.new_id("history"))
+        if (history := await self._run_read_only(ctx, inputs, "History", own)) is None:
+            return LaterUpdate(f"stack {stack}", f"the stack {stack} is gone")
+        return updates.later_update(history, stack, own.id, applied)
 
     def outputs(self, ctx: Context) -> Mapping[str, Output]:
         return {

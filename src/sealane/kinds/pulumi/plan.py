@@ -135,7 +135,7 @@ async def _prepared(session: Session, *, applied: bool) -> AsyncIterator[None]:
 
 async def preview(session: Session) -> Preview:
     spec, run_spec, saved = session.spec, session.run_spec, session.cli.scratch / "plan.json"
-    flags = (*options.common_flags(spec, ""), *options.plan_flags(spec, run_spec.repair))
+    flags = (*options.common_flags(spec), *options.plan_flags(spec, run_spec.repair))
     call = await session.on_stack("preview", *flags, f"--save-plan={saved}", events=True)
     session.cli.check(call, "the preview", "PreviewFailed")
     steps = await _steps_of(call)

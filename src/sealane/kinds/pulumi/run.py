@@ -8,7 +8,7 @@ from sealane.api.model import Json
 from sealane.base.aio import in_thread
 from sealane.base.errors import SealaneError, TransientError
 from sealane.base.redaction import MASK
-from sealane.kinds.pulumi import guard, plan
+from sealane.kinds.pulumi import guard, plan, updates
 from sealane.kinds.pulumi.cli import options
 from sealane.kinds.pulumi.cli.event_log import public_outputs
 from sealane.kinds.pulumi.cli.prepare import prepare, prepare_stub, read_encrypted
@@ -26,7 +26,7 @@ def session_class(run_spec: RunSpec) -> type[Session]:
 
 
 async def perform(session: Session) -> Any:
-    """Return a run's summary, the changes of a plan or a drift check, or the outputs."""
+    """Return a run's summary, the changes of a plan or a drift check, the history or outputs."""
     operation = session.run_spec.operation
     if not isinstance(session, ReadOnlySession):
         return await (_update if operation == "Apply" else _destroy)(session)
@@ -37,6 +37,10 @@ async def perform(session: Session) -> Any:
             return await plan.plan_destroy(session)
         case "Drift":
             return await plan.find_drift(session)
+        case "History":
+            await prepare_stub(session, with_sdk=False)
+            history = await session.history()
+            return None if history is None else [updates.summary(each) for each in history]
         case _:
             await prepare_stub(session, with_sdk=False)
             return await session.outputs("--show-secrets")
@@ -60,7 +64,7 @@ async def _update(session: Session) -> str:
     if options.checks_drift(spec) and not repair:
         await _fail_on_drift(session)
     command = ("preview",) if spec.preview else ("up", "--yes", "--skip-preview")
-    flags = (*options.common_flags(spec, session.run.revision), *options.update_flags(spec, repair))
+    flags = (*options.common_flags(spec, session.run), *options.update_flags(spec, repair))
     limit = [] if spec.preview else await guard.constrain_update(session)
     call = await session.on_stack(*command, *flags, *limit, events=True, locks=True)
     result.permalink = call.permalink
@@ -130,7 +134,7 @@ async def _destroy(session: Session) -> str:
     limit = guard.constrain_destroy(session, state)
     call = await session.on_stack(
         *("destroy", "--yes", "--skip-preview", *(["--remove"] if remove and not limit else [])),
-        *options.common_flags(spec, ""),
+        *options.common_flags(spec),
         *options.destroy_flags(spec, urns),
         *options.target_flags(limit),
         events=True,

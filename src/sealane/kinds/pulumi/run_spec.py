@@ -12,7 +12,7 @@ from sealane.kinds.pulumi.model import PendingOperation, StackSpec, StackTarget
 from sealane.kinds.pulumi.project import Project
 from sealane.sources.snapshot import Snapshot
 
-Operation = Literal["Apply", "Destroy", "PlanApply", "PlanDestroy", "Drift", "Outputs"]
+Operation = Literal["Apply", "Destroy", "PlanApply", "PlanDestroy", "Drift", "Outputs", "History"]
 
 
 @dataclass(frozen=True, repr=False)

@@ -33,6 +33,8 @@ class LiveStack:
     tags: Mapping[str, str] = field(default_factory=dict)
     outputs: Mapping[str, str] = field(default_factory=dict, repr=False)
     parameters: Mapping[str, str] = field(default_factory=dict, repr=False)
+    change_set: str = ""
+    """The ARN of the change set that was last executed."""
 
     @property
     def hub(self) -> str:
@@ -70,6 +72,7 @@ async def read_stack(aws: Endpoint, name_or_id: str) -> LiveStack:
         {tag["Key"]: tag["Value"] for tag in stack.get("Tags") or []},
         {each["OutputKey"]: each.get("OutputValue", "") for each in stack.get("Outputs") or []},
         parameters_of(stack),
+        stack.get("ChangeSetId") or "",
     )
 
 

@@ -93,6 +93,28 @@ class History:
         ours = self.installed if self.is_ours else ()
         return next((each for each in ours if each.number == number), None)
 
+    async def unrecorded_revision(self) -> StoredRevision | None:
+        """Return a revision with other content, from a run of ours that status does not record.
+
+        Helm copies labels to the revisions of a manual upgrade or rollback, so only the first
+        revision that has a run's label is that run's.
+        """
+        status = self._ctx.status
+        later = [each for each in self.revisions if each.number > status.revision > 0]
+        if not (later and self.is_ours):
+            return None
+        runs = [each.id for each in (*status.history, status.attempt) if each]
+        numbers = {status.revision, *(each.number for each in later)}
+        known = {"", *(_label(f"{id}/{number}") for id in runs for number in numbers)}
+        applied = await self.read(self.last_applied) if self.last_applied else {}
+        for each in reversed(self.revisions):
+            if (label := each.labels.get(RUN_LABEL, "")) not in known and each in later:
+                ours = each.labels.get(OWNER_LABEL) == self._owner_label
+                if ours and (await self.read(each)).get("manifest") != applied.get("manifest"):
+                    return each
+            known.add(label)
+        return None
+
     @property
     def is_ours(self) -> bool:
         return self._owner_label == _label(self._run_spec.owner.annotation)

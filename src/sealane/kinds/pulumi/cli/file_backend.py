@@ -13,14 +13,16 @@ The methods block, so call them in a thread.
 """
 
 import contextlib
+import gzip
 import json
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
+from sealane.api.model import Json
 from sealane.kinds.pulumi.backend import folder_of, short_name
 from sealane.kinds.pulumi.cli.locks import StackLock
 from sealane.kinds.pulumi.model import StackTarget
@@ -43,6 +45,7 @@ class FileBackend:
         self._lock_folders = (root / "locks/organization" / project / stack, root / "locks" / stack)
         bases = (root / "stacks" / project / stack, root / "stacks" / stack)
         self._checkpoints = [Path(f"{b}.json{end}") for b in bases for end in ("", ".gz", ".zst")]
+        self._histories = (root / "history" / project / stack, root / "history" / stack)
         self._tags = [Path(f"{base}.pulumi-tags") for base in bases]
 
     @classmethod
@@ -64,6 +67,18 @@ class FileBackend:
                 fields = (held[name] for name in ("username", "hostname", "pid", "timestamp"))
                 locks[file] = StackLock(*fields)
         return locks
+
+    def history(self) -> Iterator[Json]:
+        """Yield the stack's operations that can be read, newest first."""
+        files = (file for folder in self._histories for file in folder.glob("*.history.json*"))
+        for file in sorted((file for file in files if file.suffix != _ATTRS), reverse=True):
+            try:
+                data = file.read_bytes()
+                entry = json.loads(gzip.decompress(data) if file.suffix == ".gz" else data)
+            except (OSError, ValueError, EOFError):
+                continue
+            if isinstance(entry, dict):
+                yield entry
 
     def remove_locks(self, selects: Callable[[StackLock], bool]) -> list[StackLock]:
         """Return the locks that were removed. One that cannot be removed stays a conflict."""

@@ -2,7 +2,8 @@
 
 import re
 
-from sealane import __version__
+from sealane.api.deployable import Run
+from sealane.kinds.pulumi import updates
 from sealane.kinds.pulumi.model import StackSpec
 
 
@@ -66,12 +67,12 @@ def destroy_flags(spec: StackSpec, urns: list[str]) -> list[str]:
     ]
 
 
-def common_flags(spec: StackSpec, revision: str) -> list[str]:
+def common_flags(spec: StackSpec, update: Run | None = None) -> list[str]:
     template = spec.update_template.spec
-    message = template.message or revision
+    message = template.message or (update.revision if update else "")
     return [
         "--exec-kind=auto.local",
-        f"--exec-agent=sealane/{__version__}",
+        f"--exec-agent={updates.agent(update)}",
         "--suppress-outputs",
         *_when(bool(message), f"--message={message}"),
         *_when(template.parallel > 0, f"--parallel={template.parallel}"),

@@ -138,15 +138,20 @@ class Session:
 
     async def last_config(self) -> Json:
         """Return the config of the stack's last update. A secret has no value."""
+        updates = [each for each in await self.history() or () if each.get("kind") == "update"]
+        return dict(updates[0].get("config") or {}) if updates else {}
+
+    async def history(self) -> list[Json] | None:
+        """Return the stack's last operations, newest first, or None if there is no such stack."""
         call, printed = await self.cli.capture(
             "stack", "history", self._stack, "--json", f"--page-size={_HISTORY_READ}"
         )
         with contextlib.suppress(ValueError):
             if call.ok:
                 text = f"\n{printed.decode()}"  # A warning may come before the JSON.
-                entries = json.JSONDecoder().raw_decode(text, text.index("\n[") + 1)[0]
-                updates = [each for each in entries if each.get("kind") == "update"]
-                return dict(updates[0].get("config") or {}) if updates else {}
+                return list(json.JSONDecoder().raw_decode(text, text.index("\n[") + 1)[0])
+        if call.no_stack:
+            return None
         raise self.cli.failure(call, "reading the stack's history", "PreviewFailed")
 
     async def inspect_state(self) -> StackState | None:

@@ -130,4 +130,6 @@ def unpack(operation: Operation, text: str) -> Any:
         return str(answer)
     if operation == "Outputs":
         return dict(answer)
+    if operation == "History":
+        return answer
     return [Change(**c | {"fields": [FieldChange(**f) for f in c["fields"]]}) for c in answer]

@@ -210,7 +210,7 @@ class JobRunner:
 
 
 async def _source(run_spec: RunSpec) -> list[bytes]:
-    if not run_spec.code or run_spec.operation in ("PlanDestroy", "Outputs"):
+    if not run_spec.code or run_spec.operation in ("PlanDestroy", "Outputs", "History"):
         return []
     try:
         return await pack_source(run_spec.code.snapshot)
