@@ -42,7 +42,7 @@ async def hold(
         if result is None:
             return Outcome.progress(Phase.QUEUED, "checking that no later run is live")
         if result.error:
-            return Outcome.of(result.error)
+            raise result.error
         record(ctx, result.value)
     if not (found := status.superseded):
         return None
