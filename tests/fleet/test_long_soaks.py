@@ -72,6 +72,8 @@ async def test_a_kubeconfig_that_is_made_anew_fails_nothing_unless_it_stays_away
     await world.delete("secret/one-kubeconfig")
     await world.in_state("cluster/one", "Failed")
     await world.skip(61)
+    assert await canary(fleet, world) == ("RUNNING", "SOAKING", 0)
+    await world.skip(HOUR)
     assert "one-kubeconfig" in (await fleet.reaches(1, "FAILED"))["message"]
 
 
@@ -90,7 +92,7 @@ async def test_a_check_that_has_no_data_is_asked_again_before_the_deadline(fleet
     await fleet.waits(1, "Cluster")
     await world.config_map("flag", up="y")
     await world.skip(61)
-    assert await canary(fleet, world) == ("RUNNING", "SOAKING", 1)
+    assert await canary(fleet, world) == ("RUNNING", "SOAKING", 0)
 
 
 async def workload(fleet, world):

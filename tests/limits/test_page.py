@@ -162,6 +162,9 @@ def in_the_code():
         "The template and values that a Rollout freezes": at(
             "fleet.releases.rollout_factory", "MAX_FROZEN_BYTES"
         ),
+        "A revision that a release keeps in the hub": at(
+            "sources.kept", "MAX_KEPT_BYTES", "MAX_READ_BYTES"
+        ),
         "What `${cluster.…}` fills in for one cluster": at(
             "fleet.releases.templating", "MOST_FILLED"
         ),
@@ -231,6 +234,7 @@ def in_the_code():
         ),
         "`sealane diff -o markdown`": at("cli.commands.daily.diff.report", "MAX_BYTES"),
         "Failures listed in a Rollout": at("fleet.planner.stage", "FAILURES_SHOWN"),
+        "Clusters listed in a rollback": at("fleet.planner.rollback", "_CLUSTERS_SHOWN"),
         "Held-back clusters listed in a Rollout": at("fleet.index", "HELD_BACK_SHOWN"),
         "Finished upgrades of a sequence": at("fleet.upgrades.upgrader", "_HISTORY"),
         "Departed clusters listed in a FleetRelease": at(

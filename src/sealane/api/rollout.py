@@ -230,6 +230,8 @@ class RolloutStatus(Status):
     """When it ended."""
     rollback: Rollback | None = None
     """Present once a rollback has begun."""
+    moved_revision: str = ""
+    """Replaces `spec.frozen.revision` once that is gone from git. It has the same content."""
     joined: Tables | None = None
     """What was frozen later, for clusters that joined."""
     held_back: list[ClusterFailure] = []

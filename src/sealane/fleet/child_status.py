@@ -164,7 +164,7 @@ def _outage_start(
     view: View, phase: Phase, lapses: tuple[Lapse, ...], written_at: float
 ) -> float | None:
     """Return since when only an outage has kept the child from being Ready, or None."""
-    if phase is Phase.READY or phase.waiting or not is_current(view.obj):
+    if phase is Phase.READY or phase.waiting:
         return None
     open_since = {each.reason: each.found for each in lapses if each.end == math.inf}
     last = _last_result(view)

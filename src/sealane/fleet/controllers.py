@@ -13,6 +13,7 @@ from sealane.fleet.checks.checker import Checker
 from sealane.fleet.deps import FleetDeps
 from sealane.fleet.index import FLEET_KINDS, owner_of, queue_of, upgrades_queue
 from sealane.fleet.releases.controller import ReleaseController
+from sealane.fleet.releases.kept_sources import SourceKeeper
 from sealane.fleet.sequences.controller import SequenceController
 from sealane.fleet.sequences.rollout_status import RolloutReporter
 from sealane.fleet.upgrades.versions_configmap import LABEL
@@ -21,6 +22,7 @@ from sealane.reconciler.pinner import Pinner
 from sealane.registry import DEPLOYABLES
 from sealane.runtime.informer import Informer, WatchEvent
 from sealane.runtime.manager import Manager
+from sealane.sources.kept import KeptSources
 
 
 class FleetControllers:
@@ -29,6 +31,7 @@ class FleetControllers:
         mgr: Manager,
         connector: ClusterConnector,
         pinners: Mapping[str, Pinner[Any]],
+        kept: KeptSources,
         *,
         trust_authors: bool,
     ) -> None:
@@ -36,7 +39,7 @@ class FleetControllers:
         self._config_maps = Informer(mgr.client, CONFIG_MAPS, mgr.namespaces, f"{LABEL}=true")
         reporter = RolloutReporter(mgr)
         self._deps = FleetDeps(mgr, connector, checker, pinners, reporter, self._config_maps)
-        self._index = self._deps.index
+        self._index, self._keeper = self._deps.index, SourceKeeper(self._deps, kept)
         self._sequences = SequenceController(self._deps)
         self._watched: set[str] = set()
         self._starting: asyncio.Task[None] | None = None
@@ -62,7 +65,7 @@ class FleetControllers:
         self._mgr.tasks.spawn(self._config_maps.run())
         await self._config_maps.synced()
         add, sequences = self._mgr.add_controller, self._sequences
-        add("FleetRelease", ReleaseController(self._deps).reconcile, "fleetrelease")
+        add("FleetRelease", ReleaseController(self._deps, self._keeper).reconcile, "fleetrelease")
         holds = sequences.reconcilers.__contains__
         add("RolloutSequence", sequences.reconcile, "rolloutsequence", holds)
         add("Rollout", self._report_missing_owner, "rollout")

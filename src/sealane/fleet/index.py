@@ -44,12 +44,13 @@ class RolloutView:
     def label(self) -> str:
         if self.spec.version_upgrade:
             return self.spec.version_upgrade.desired_version
-        frozen = self.spec.frozen
-        return (frozen.revision or frozen.version) if frozen else ""
+        return (self.frozen.revision or self.frozen.version) if self.spec.frozen else ""
 
-    @property
+    @cached_property
     def frozen(self) -> Frozen:
         assert self.spec.frozen
+        if moved := self.status.moved_revision:
+            return self.spec.frozen.model_copy(update={"revision": moved})
         return self.spec.frozen
 
     @cached_property

@@ -175,14 +175,16 @@ class Operator:
             trust_authors=settings.trust_authors,
             env=settings.env,
             http_retries=settings.http_retries,
+            sign=fingerprints.of,
         )
         engines = make_engines(deps, sources, self._toolbox, settings)
         self._controllers = [
             DeployableController(deps, ADAPTERS[kind], engine) for kind, engine in engines.items()
         ]
         pinners = {kind: engine.pinner for kind, engine in engines.items()}
+        assert sources.kept
         self._fleet = FleetControllers(
-            mgr, self.connector, pinners, trust_authors=settings.trust_authors
+            mgr, self.connector, pinners, sources.kept, trust_authors=settings.trust_authors
         )
         add, poll_git = mgr.add_controller, sources.git_sources.reconcile
         by_name: dict[str, Callable[[], None]] = {

@@ -3,7 +3,7 @@
 The child does not exist yet: each method takes the spec that it would have.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
 
@@ -11,6 +11,7 @@ from sealane.api.deployable import DeployableSpec
 from sealane.api.model import Json
 from sealane.runtime.reader import Reader
 from sealane.sources.artifact import Artifact
+from sealane.sources.snapshot import Snapshot
 
 SpecT_contra = TypeVar("SpecT_contra", bound=DeployableSpec, contravariant=True)
 
@@ -68,3 +69,7 @@ class Pinner(SpecInspector[SpecT_contra], Protocol[SpecT_contra]):
         bypass_cache: bool = False,
     ) -> Pinned:
         """Resolve the content. The reader's object is enqueued when the content may change."""
+
+    async def files(self, spec: SpecT_contra, snapshot: Snapshot) -> Collection[str]:
+        """Return the files and directories that a run reads, to be kept in the hub."""
+        return [""]

@@ -16,6 +16,8 @@ class Artifact:
     snapshot: Snapshot
     origin: str
     """Identifies the source, for all deployables that follow it. Empty for a pinned revision."""
+    kept_as: str = ""
+    """For a revision that a FleetRelease has pinned: identifies its copy in the hub."""
 
 
 def digest_of(content: object) -> str:

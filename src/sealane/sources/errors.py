@@ -8,3 +8,7 @@ UNAVAILABLE = "SourceUnavailable"
 class SourceUnavailable(TransientError):
     default_reason = UNAVAILABLE
     outage = Outage.CERTAIN
+
+
+class CommitNotFound(SourceUnavailable):
+    """The repository answered, and does not have the commit."""

@@ -3,6 +3,7 @@
 import contextlib
 import re
 from collections.abc import Iterator, Mapping
+from functools import partial
 from types import MappingProxyType
 
 from sealane.api.deployable import SourceRef
@@ -27,11 +28,13 @@ from sealane.sources.git.store import GitStore
 from sealane.sources.git_source import GitSourceController, remote_of
 from sealane.sources.github_app import GitHubApps
 from sealane.sources.host_keys import StoredHostKeys
+from sealane.sources.kept import KeptSources, Sign
 from sealane.sources.program import PROJECT_FILE, project_file
 from sealane.sources.push_events import PushTracker
 from sealane.sources.snapshot import snapshot_of
 
 _PIN = re.compile(r"(?:(?:(?P<label>.+)@)?sha(?:1|256):)?(?P<commit>[0-9a-fA-F]{7,64})")
+_CONTENT_FIELDS = ("recurseSubmodules", "ignore", "verify", "include")
 
 
 class SourceResolver:
@@ -43,7 +46,10 @@ class SourceResolver:
         trust_authors: bool,
         env: Mapping[str, str] = MappingProxyType({}),
         http_retries: int = 3,
+        sign: Sign | None = None,
     ) -> None:
+        """`sign` makes keyed hashes. Without it, no revision is kept in the hub or read from it."""
+        self.kept = KeptSources(mgr, cache, sign) if sign else None
         self._mgr, self.cache, self._trust_authors = mgr, cache, trust_authors
         guarded = not trust_authors
         self._git = GitStore(cache, mgr.clock, StoredHostKeys(mgr.client), guarded=guarded)
@@ -87,15 +93,33 @@ class SourceResolver:
         if ours:
             if bypass_cache and not pinned:
                 await self.git_sources.poll_now(key)
-            return await self._git_source(reader, key, pinned)
-        if require_history:
-            await self._check_has_history(reader, group, key)
-        return await self._flux(reader, group, key, pinned, require_ready)
+            fetch = partial(self._git_source, reader, key, pinned)
+        else:
+            if require_history:
+                await self._check_has_history(reader, group, key)
+            fetch = partial(self._flux, reader, group, key, pinned, require_ready)
+        if not (pinned and self.kept):
+            return await fetch()
+        source = reader.get(key) if ours else await self._kinds.get(reader, group, key)
+        if source is None:
+            raise _missing(key)
+        # A commit's id names its content, so a copy outlasts a change of the URL.
+        options = [(source.get("spec") or {}).get(name) or "" for name in _CONTENT_FIELDS]
+        pin = [group, *key, pinned, options]
+        return await self.kept.serve(reader, pin, fetch, bypass_cache=bypass_cache)
 
     async def repository(
         self, reader: Reader, remote: Remote, ref: Ref, interval: float, *, bypass_cache: bool
     ) -> Artifact:
         """Fetches a repository whose URL is in the spec. The revision is the bare commit id."""
+        fetch = partial(self._repository, reader, remote, ref, interval, bypass_cache)
+        if not (ref.commit and self.kept):
+            return await fetch()
+        return await self.kept.serve(reader, ref.commit, fetch, bypass_cache=bypass_cache)
+
+    async def _repository(
+        self, reader: Reader, remote: Remote, ref: Ref, interval: float, bypass_cache: bool
+    ) -> Artifact:
         head = Key("git", remote.scope, f"{remote.url}#{ref.name or ref.branch}")
         if not ref.commit:
             reader.track(head)

@@ -41,9 +41,9 @@ class Snapshot:
     def __init__(self, id: str, index: FileIndex, cache: DiskCache, unpack: Unpack) -> None:
         self.id = id
         self.files: Mapping[str, str] = MappingProxyType(index.files)
-        self._index = index
+        self.index = index
         self._cache = cache
-        self._unpack = unpack
+        self.unpack = unpack
         self._digests: LRUCache[tuple[str, ...], str] = LRUCache(4096)
 
     def digest(self, patterns: Sequence[str] = ()) -> str:
@@ -54,32 +54,32 @@ class Snapshot:
         key = tuple(patterns)
         if (digest := self._digests.get(key)) is None:
             globs = (clean_path(pattern, "pattern") for pattern in key)
-            matches = {path for glob in globs for path in self._index.matching(glob)}
-            digest = _hash(self.files, sorted(matches) if key else self._index.paths)
+            matches = {path for glob in globs for path in self.index.matching(glob)}
+            digest = _hash(self.files, sorted(matches) if key else self.index.paths)
             self._digests[key] = digest
         return digest
 
     def under(self, directory: str) -> list[str]:
         """Returns the sorted paths below a directory. It follows no symlink: `resolve` first."""
-        return self._index.under(clean_path(directory, "path"))
+        return self.index.under(clean_path(directory, "path"))
 
     def named(self, directory: str, names: list[str]) -> list[str]:
         """Returns the paths below a directory that a glob's segments match. It follows no link."""
-        return self._index.named(directory, names)
+        return self.index.named(directory, names)
 
     def without(self, paths: Collection[str]) -> "Snapshot":
-        index = self._index
+        index = self.index
         files = {path: id for path, id in index.files.items() if path not in paths}
         links = {path: target for path, target in index.links.items() if path in files}
         kept = FileIndex(files, {path: index.sizes[path] for path in files}, links)
-        return Snapshot(_hash(files, kept.paths), kept, self._cache, self._unpack)
+        return Snapshot(_hash(files, kept.paths), kept, self._cache, self.unpack)
 
     def size_of(self, files: Collection[str]) -> int:
-        return sum(self._index.sizes[file] for file in files)
+        return sum(self.index.sizes[file] for file in files)
 
     def resolve(self, path: str) -> str:
         """Follows the symlinks in a path, whether or not the result exists."""
-        resolved = self._index.follow(clean_path(path, "path"))
+        resolved = self.index.follow(clean_path(path, "path"))
         if resolved.target is None:
             raise _bad_link(resolved.links[0], "leaves the source" if resolved.escapes else "loops")
         return resolved.target
@@ -90,7 +90,7 @@ class Snapshot:
 
         A path that the snapshot does not have is simply absent.
         """
-        requested, links = [clean_path(path, "path") for path in paths] or [""], self._index.links
+        requested, links = [clean_path(path, "path") for path in paths] or [""], self.index.links
         few = len(requested) <= FEW_FILES and all(
             p in self.files and p not in links for p in requested
         )
@@ -100,7 +100,7 @@ class Snapshot:
             yield tree.path
 
     def _select(self, paths: list[str]) -> list[str]:
-        selected, escaping = self._index.select(paths)
+        selected, escaping = self.index.select(paths)
         if escaping:
             raise _bad_link(min(escaping), "leaves the source")
         if self.size_of(selected) > MAX_OPEN_BYTES:
@@ -139,7 +139,7 @@ class Snapshot:
 
     def _with_prefetch(self, wanted: list[str]) -> list[str]:
         """Adds small nearby files that may be requested next, as each unpack starts a process."""
-        index = self._index
+        index = self.index
         if len(index.paths) <= SMALL_TREE_FILES and index.size <= SMALL_TREE_BYTES:
             return index.paths
         start = bisect_left(index.paths, wanted[0]) // _PREFETCH_FILES * _PREFETCH_FILES
@@ -148,17 +148,17 @@ class Snapshot:
         return sorted({*wanted, *small})
 
     async def _add(self, tree: CacheEntry, paths: list[str]) -> None:
-        index = self._index
+        index = self.index
         added = sum(size_on_disk(index.sizes[path]) for path in paths)
         tree.size = min(tree.size + added, index.size + len(index.paths) * size_on_disk(0))
         if files := [path for path in paths if path not in index.links]:
-            await self._unpack(files, tree.path)
+            await self.unpack(files, tree.path)
         if links := [path for path in paths if path in index.links]:
             await in_thread(self._link, tree.path, links)
 
     def _missing(self, root: Path, paths: list[str]) -> list[str]:
         """Returns the absent or half-written paths. Symlinks that escape or loop are skipped."""
-        index, missing = self._index, []
+        index, missing = self.index, []
         for path in paths:
             if path in index.links and index.follow(path).target is None:
                 continue
@@ -172,11 +172,11 @@ class Snapshot:
 
     def _link(self, root: Path, links: list[str]) -> None:
         for link in links:
-            traversed = self._index.follow(link).traversed_dirs
-            for directory in filter(self._index.is_directory, traversed):
+            traversed = self.index.follow(link).traversed_dirs
+            for directory in filter(self.index.is_directory, traversed):
                 (root / directory).mkdir(parents=True, exist_ok=True)
             (root / link).parent.mkdir(parents=True, exist_ok=True)
-            (root / link).symlink_to(self._index.links[link])
+            (root / link).symlink_to(self.index.links[link])
 
 
 def snapshot_of(cache: DiskCache, files: Mapping[str, bytes]) -> Snapshot:

@@ -24,6 +24,7 @@ from sealane.fleet.index import RolloutView, finished
 from sealane.fleet.planner.model import HEALTHY, ChildPhase, ClusterProgress, Connectivity
 from sealane.fleet.planner.progress import SUPERSEDED
 from sealane.fleet.releases.children import parse_child
+from sealane.fleet.releases.kept_sources import SourceKeeper
 from sealane.fleet.releases.rollout_factory import ReleaseContext, ReleaseState, RolloutFactory
 from sealane.fleet.sequences.assignment import Assignment, Placed
 from sealane.fleet.sequences.rollout_status import describe, outcome_of
@@ -43,13 +44,15 @@ Children = Mapping[str, ClusterProgress]
 
 
 class ReleaseController:
-    def __init__(self, deps: FleetDeps) -> None:
+    def __init__(self, deps: FleetDeps, keeper: SourceKeeper) -> None:
+        self._keeper = keeper
         self._deps, self._mgr, self._index = deps, deps.mgr, deps.index
         self._states: dict[Key, ReleaseState] = {}
 
     async def reconcile(self, key: Key) -> float | None:
         if (obj := self._mgr.cache.get(key)) is None:
             self._states.pop(key, None)
+            self._keeper.forget(key)
             self._mgr.tracker.keep_only(key, set())
             return None
         began, state = time.perf_counter(), self._states.setdefault(key, ReleaseState())
@@ -97,6 +100,7 @@ class ReleaseController:
         finally:
             # Even if the newest inputs are broken, a user must be able to start another revision.
             await factory.freeze_requested()
+            await self._keeper.sync(ctx)
             now, rollouts = self._mgr.clock.now().timestamp(), index.frozen_rollouts(ctx.obj)
             children = {c: index.child(obj).at(now) for c, obj in index.children(ctx.obj).items()}
             _set_counts(ctx, rollouts, factory.placed, children)

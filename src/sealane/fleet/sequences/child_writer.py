@@ -96,7 +96,9 @@ class ChildWriter:
             rollout = numbered.get(child.progress.number)
             behind = is_behind(self._index, release, rollout, cluster)
             unedited = self._unedited.get((live["kind"], live["metadata"]["name"]))
-            if unedited == _version(live) and not behind:
+            moved = rollout.status.moved_revision if rollout else ""
+            has_revision = moved in ("", live["spec"].get("pinnedRevision"))
+            if unedited == _version(live) and has_revision and not behind:
                 continue
             if child.progress.suspended or child.deleting:
                 continue

@@ -8,6 +8,7 @@ from sealane.kinds.cloudformation.model import CloudFormationStackSpec, CloudFor
 from sealane.reconciler.pinner import ConfigMapUse, Pinned, Pinner, SpecInspector
 from sealane.runtime.reader import Reader
 from sealane.sources.artifact import Artifact, digest_of_inputs
+from sealane.sources.snapshot import Snapshot
 
 
 class CloudFormationInspector(SpecInspector[CloudFormationStackSpec]):
@@ -63,3 +64,12 @@ class CloudFormationPinner(CloudFormationInspector, Pinner[CloudFormationStackSp
             return (await self._resolver.template(spec, artifact.snapshot))[1]
 
         return Pinned(await digest_of_inputs(artifact.snapshot, files()))
+
+    async def files(self, spec: CloudFormationStackSpec, snapshot: Snapshot) -> list[str]:
+        template, _ = await self._resolver.template(spec, snapshot)
+        paths, pending = set[str](), [template]
+        while pending:  # `walk` would skip a second path that has the same text.
+            if (each := pending.pop()).path not in paths:
+                paths.add(each.path)
+                pending += (child for _, child in each.children)
+        return sorted(paths)

@@ -16,7 +16,7 @@ from sealane.reconciler.pinner import ConfigMapUse, Pinned, Pinner, SpecInspecto
 from sealane.runtime.reader import Reader
 from sealane.sources.artifact import Artifact, digest_of, digest_of_inputs
 from sealane.sources.resolver import SourceResolver
-from sealane.sources.snapshot import Snapshot
+from sealane.sources.snapshot import Snapshot, clean_path
 
 if TYPE_CHECKING:
     from sealane.reconciler.engine_deps import EngineDeps
@@ -136,3 +136,10 @@ class HelmPinner(HelmInspector, Pinner[TargetedSpec]):
             return Pinned(files, version=chart.version)
         fields = self._nested({"version": chart.version, "digest": chart.digest})
         return Pinned(digest_of([chart.digest, files]), fields, chart.version)
+
+    async def files(self, spec: TargetedSpec, snapshot: Snapshot) -> list[str]:
+        release, spec_path = self._variant.release(spec), self._variant.field
+        values = [clean_path(path, spec_path) for path in release.value_yaml_files]
+        if is_remote(release):
+            return values
+        return [*values, *await self._charts.local.files(snapshot, release.chart, spec_path)]

@@ -52,6 +52,9 @@ class ManifestPinner(ManifestInspector, Pinner[ManifestSetSpec]):
         files = self._files(spec, artifact.snapshot)
         return Pinned(await digest_of_inputs(artifact.snapshot, files))
 
+    async def files(self, spec: ManifestSetSpec, snapshot: Snapshot) -> list[str]:
+        return await self._renderer.files(snapshot, clean_path(spec.path, "spec.path"))
+
     async def _files(self, spec: ManifestSetSpec, snapshot: Snapshot) -> object:
         build = BuildInputs(snapshot, clean_path(spec.path, "spec.path"))
         return await self._renderer.fingerprint_inputs(build, spec.watch_paths)

@@ -9,7 +9,7 @@ from typing import TypeVar
 from sealane.base.aio import in_thread
 from sealane.base.files import remove
 from sealane.sources.cache import CacheEntry, DiskCache, cache_error, size_on_disk
-from sealane.sources.errors import SourceUnavailable
+from sealane.sources.errors import CommitNotFound, SourceUnavailable
 from sealane.sources.git.failures import GitFailed
 from sealane.sources.git.listing import AccessCache
 from sealane.sources.git.remote import Remote
@@ -77,7 +77,7 @@ class BareClone:
         self._has_history.touch()
         if found := await self._lookup(commit):
             return found
-        raise SourceUnavailable(
+        raise CommitNotFound(
             f"commit {commit} was not found in {self.remote.url}: push it, or correct the id"
         )
 

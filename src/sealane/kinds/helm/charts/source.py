@@ -84,6 +84,12 @@ class SourceCharts:
                 self._built[key] = True
         return chart
 
+    async def files(self, snapshot: Snapshot, path: str, spec_path: str) -> list[str]:
+        """Return the paths of a chart, its signature and its `file://` dependencies."""
+        path = clean_path(path, f"{spec_path}.chart")
+        *_, tree = await self._inspect(snapshot, snapshot.resolve(path), spec_path)
+        return [path, f"{path}.prov", *tree.directories]
+
     async def _inspect(
         self, snapshot: Snapshot, path: str, spec_path: str
     ) -> tuple[str, str, str, ChartTree]:

@@ -72,6 +72,8 @@ class BuildTree:
     written: dict[str, str] = field(default_factory=dict)
     copies: dict[str, tuple[str, FileUse]] = field(default_factory=dict)
     keeps_origin: bool = False
+    configs: set[str] = field(default_factory=set)
+    """The kustomizations and plugin files that it was made from."""
 
 
 @dataclass(frozen=True)
@@ -128,6 +130,7 @@ class _Planner:
         path = self._snapshot.resolve(file)
         if path not in self._snapshot.files:
             raise BuildError(f"{file}: is a link to no file; correct it")
+        self.tree.configs.add(path)
         if (config := self._configs.get(id := self._snapshot.files[path])) is None:
             data = (await read_files(self._snapshot, [path]))[path]
             config = await in_thread(_parse, data, file)

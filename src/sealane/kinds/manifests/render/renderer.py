@@ -103,6 +103,11 @@ class Renderer:
             content["variables"] = dict(inputs.variables)
         return content | {"decrypts": True} if inputs.age_keys else content
 
+    async def files(self, snapshot: Snapshot, path: str) -> list[str]:
+        """Return every file that a render of this path reads."""
+        layout = await self._layouts.of(snapshot, path)
+        return [*layout.reads, *(file for tree in layout.trees for file in tree.configs)]
+
     async def render(
         self, inputs: BuildInputs, redactor: Redactor, schemas: SchemaSources | None = None
     ) -> list[Document]:
