@@ -53,21 +53,17 @@ async def test_a_sync_that_waits_for_a_worker_or_a_dependency_breaks_no_soak(
 
 
 async def test_a_kubeconfig_that_is_made_anew_fails_nothing_unless_it_stays_away(
-    fleet, world, plane, monkeypatch
+    fleet, world, plane
 ):
     await fleet.join("one", "canary", via=plane)
     await fleet.push("A")
     await fleet.start(sequence(*LONG), release())
     await fleet.soak(1, 2 * HOUR)
-    with monkeypatch.context() as patch:
-        patch.setattr(
-            "sealane.fleet.sequences.assignment.GRACE", 600
-        )  # These steps take real time.
-        await world.delete("secret/one-kubeconfig")
-        await world.in_state("cluster/one", "Failed")
-        assert (await canary(fleet, world))[0] == "RUNNING"
-        await world.secret("one-kubeconfig", value=kubeconfig(plane))
-        await world.ready("cluster/one")
+    await world.delete("secret/one-kubeconfig")
+    await world.in_state("cluster/one", "Failed")
+    assert (await canary(fleet, world))[0] == "RUNNING"
+    await world.secret("one-kubeconfig", value=kubeconfig(plane))
+    await world.ready("cluster/one")
     await fleet.soak(1, 2 * HOUR)
     await world.delete("secret/one-kubeconfig")
     await world.in_state("cluster/one", "Failed")
