@@ -75,6 +75,7 @@ nav:
       - operating/recovery.md
       - operating/backup.md
       - operating/logs.md
+      - operating/audit.md
       - operating/monitoring.md
       - operating/notifications.md
       - operating/webhooks.md

@@ -43,6 +43,8 @@ CRD_KINDS = (*KINDS, RUN_LOG)
 """Every kind that has a CRD. RunLogs are large and restricted, so nothing caches them."""
 GATED = (*DEPLOYABLES.values(), ROLLOUT)
 """The kinds that can wait for an approval."""
+AUDITED = (*DEPLOYABLES, "Rollout", "RolloutSequence")
+"""The kinds that keep an audit trail."""
 FLAGS = {flag.key: flag for adapter in ADAPTERS.values() for flag in adapter.flags}
 UPSTREAMS = {each.name: each for adapter in ADAPTERS.values() for each in adapter.upstreams}
 _BY_NAME = {kind.kind: kind for kind in KINDS}

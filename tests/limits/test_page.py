@@ -228,6 +228,11 @@ def in_the_code():
         "The pause before a retry": at("base.backoff", "MAX_DELAY"),
         "A message in status": default("base.redaction", "shorten", "limit"),
         "Runs in `status.history`": at("reconciler.runs.manager", "HISTORY", "_HISTORY_CHARACTERS"),
+        "An audit trail": at("runtime.audit", "MAX_ENTRIES", "MAX_TEXT"),
+        "Signed actions that the operator has yet to record": at(
+            "api.audit", "MAX_SIGNATURE_BYTES"
+        ),
+        "The reason for a freeze": at("fleet.maintenance.freeze", "MAX_REASON"),
         "A run's log": at("api.run_logs", "KEPT_BYTES"),
         "A plan in status": at(
             "reconciler.changes", "MAX_CHANGES", "MAX_FIELDS", "MAX_VALUE", "MAX_BYTES"

@@ -181,6 +181,8 @@ PATCHES = [
     (ROLLOUT, {"spec": {"undo": True}}, {"approver", "editor"}),
     (ROLLOUT, {"spec": {"approvedStages": ["prod"]}}, {"approver"}),
     (ROLLOUT, {"spec": {"completedStages": ["prod"]}}, {"approver"}),
+    (ROLLOUT, {"spec": {"waivedDependencies": ["db"]}}, {"approver"}),
+    (ROLLOUT, {"spec": {"trigger": "AUTO"}}, set()),
     (ROLLOUT, {"spec": {"skipSoak": True}}, {"approver"}),
     (ROLLOUT, {"spec": {"skipSoak": False}}, {"approver", "editor"}),
     (ROLLOUT, {"spec": {"revision": "other"}}, {"editor"}),

@@ -4,7 +4,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, GetCoreSchemaHandler, model_validator
 
-from sealane.api.model import Duration, Json, Model, Name, Record, Schema, Status, Time, rule
+from sealane.api.audit import AuditedStatus, AuditEntry
+from sealane.api.model import Duration, Json, Model, Name, Record, Schema, Time, rule
 from sealane.api.plan import Approval, DriftReport, Plan
 
 Action = Literal["Apply", "Destroy"]
@@ -116,6 +117,8 @@ class Run(Record):
     """It works from what was last applied: it renders nothing new, and runs no hook."""
     left_behind: str = ""
     """The id of the entry of `status.leftBehind` that it destroys, in place of the target."""
+    audit: list[AuditEntry] = []
+    """Who asked for it, approved it or cancelled it, if anyone did."""
 
 
 class RunProcess(Record):
@@ -170,6 +173,8 @@ class PastRun(Record):
     """It worked from what was last applied."""
     left_behind: str = ""
     """The id of the entry of `status.leftBehind` that it was to destroy."""
+    audit: list[AuditEntry] = []
+    """Who asked for it, approved it or cancelled it, if anyone did."""
 
 
 class Applied(Record):
@@ -239,7 +244,7 @@ class Lapse(Record):
     """When its end was recorded, rounded up."""
 
 
-class DeployableStatus(Status):
+class DeployableStatus(AuditedStatus):
     phase: str = ""
     """Where it stands: `Waiting`, `Queued`, `Planning`, `AwaitingApproval`, `Running`, `Verifying`,
     `Ready`, `Degraded`, `Failed`, `Stalled` or `Suspended`."""

@@ -18,6 +18,10 @@ UNLOCK = "sealane.dev/unlock"
 DESTROY_LEFT_BEHIND = "sealane.dev/destroy-left-behind"
 DISMISS_LEFT_BEHIND = "sealane.dev/dismiss-left-behind"
 """Both take the id of an entry of `status.leftBehind`. `ID@ANYTHING` asks a second time."""
+FREEZE = "sealane.dev/freeze"
+"""On a RolloutSequence: `REASON`, or `until 2027-01-04T09:00:00Z: REASON`."""
+FROZEN = "Frozen"
+"""The condition of a RolloutSequence while any freeze is in force."""
 
 
 def requests_of(obj: Json) -> dict[str, str]:

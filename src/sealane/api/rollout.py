@@ -4,15 +4,16 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from sealane.api.audit import AuditedStatus
 from sealane.api.fleet_release import Template
 from sealane.api.model import (
     Json,
     LocalRef,
     Manifest,
     Model,
+    Name,
     ObjectRef,
     Record,
-    Status,
     Time,
     rule,
     rules,
@@ -109,6 +110,8 @@ class RolloutSpec(Model):
     """Stages to leave without waiting for their clusters, checks or soak."""
     waived_clusters: Annotated[list[str], Field(max_length=2000)] = []
     """Clusters that may take this minor although they use an API version that it removes."""
+    waived_dependencies: Annotated[list[Name], Field(max_length=100)] = []
+    """FleetReleases whose pending changes it does not wait for. They must still be Ready."""
 
     sequence_ref: LocalRef | None = None
     """The RolloutSequence that it goes through. Sealane fills it in for a release."""
@@ -207,7 +210,7 @@ class Rollback(Record):
     """The first few clusters that are not back and healthy, with what each runs."""
 
 
-class RolloutStatus(Status):
+class RolloutStatus(AuditedStatus):
     state: RolloutState | None = None
     """`RUNNING` and `PAUSED` can still change. An undo turns `COMPLETED` into `CANCELLED`."""
     state_reason: str = ""
@@ -245,6 +248,7 @@ _RULES = rules(
     (f"!{_UPGRADE} || !has(self.undo) || !self.undo", "an upgrade cannot be undone; cancel it"),
     (f"!{_UPGRADE} || !(has(self.revision) || has(self.frozen))", "an upgrade has no revision"),
     (f"{_UPGRADE} || !has(self.waivedClusters)", "only an upgrade has waivedClusters"),
+    (f"!{_UPGRADE} || !has(self.waivedDependencies)", "an upgrade has no dependencies"),
     (f"{_UPGRADE} == has(oldSelf.versionUpgrade)", "versionUpgrade cannot come or go"),
     (f"!({_SET}) || has(self.number) && self.number == oldSelf.number", "number cannot change"),
     ("!has(oldSelf.frozen) || has(self.frozen)", "frozen cannot be removed"),

@@ -5,7 +5,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from sealane.api.gates import OneCheck
+from sealane.api.audit import AuditedStatus
+from sealane.api.gates import Exclusion, OneCheck
 from sealane.api.model import (
     DeletionPolicy,
     Duration,
@@ -15,7 +16,6 @@ from sealane.api.model import (
     Name,
     Record,
     Schema,
-    Status,
     Time,
     VersionList,
     rule,
@@ -134,6 +134,8 @@ class RolloutSequenceSpec(Model):
     """Values for all its clusters. Those of a stage or a Cluster override them."""
     on_failure: Literal["Halt", "Rollback"] = "Halt"
     """When a release fails: stop, or also return the clusters touched to the last good one."""
+    exclusions: Annotated[list[Exclusion], Field(max_length=20)] = []
+    """Freezes: no change starts on any of its clusters during these. Rollbacks still pass."""
     auto_upgrade_config: AutoUpgradeConfig = AutoUpgradeConfig()
     """Which Kubernetes upgrades start automatically."""
     available_versions: VersionList = []
@@ -199,7 +201,7 @@ class OperationalState(Record):
     """When `state` last changed."""
 
 
-class RolloutSequenceStatus(Status):
+class RolloutSequenceStatus(AuditedStatus):
     name: str = ""
     """The full name: `projects/PROJECT/locations/global/rolloutSequences/ID`."""
     stages: list[StageMembers] = []
@@ -224,6 +226,8 @@ class RolloutSequenceStatus(Status):
     """The newest version of control planes that has soaked in every stage."""
     last_qualified_node_version: str = ""
     """The newest version of nodes that has soaked in every stage."""
+    last_freeze_end_time: Time | None = None
+    """The latest end of a freeze that has passed. Removing such a freeze needs no approver."""
     update_time: Time | None = None
     """When its spec was last seen to change."""
 

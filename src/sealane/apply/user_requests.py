@@ -4,6 +4,7 @@ The set or chart that applies such an object leaves these fields, or it would un
 """
 
 from sealane.api import requests
+from sealane.api.audit import AUDIT
 from sealane.api.model import Json
 from sealane.api.plan import APPROVE, PLAN_REQUEST
 from sealane.apply import client_side
@@ -17,6 +18,7 @@ _ANNOTATIONS = [
     for name in (
         *(APPROVE, PLAN_REQUEST, requests.SEALANE_REQUEST),
         *(requests.URGENT, requests.CANCEL, requests.UNLOCK),
+        *(AUDIT, requests.FREEZE),
         *(requests.DESTROY_LEFT_BEHIND, requests.DISMISS_LEFT_BEHIND),
     )
 ]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
+from sealane.api.audit import value_of
 from sealane.api.fleet_release import (
     CLUSTER_ANNOTATION,
     RELEASE_LABEL,
@@ -13,6 +14,7 @@ from sealane.api.fleet_release import (
     child_name,
 )
 from sealane.api.model import Json
+from sealane.api.requests import FREEZE
 from sealane.api.rollout import ClusterValues, Frozen, Pin, RolloutSpec, RolloutStatus, Tables
 from sealane.api.rollout_sequence import RolloutSequenceSpec
 from sealane.base.key import Key, key_of
@@ -115,8 +117,9 @@ class FleetIndex:
         return self.cached(obj, ChildView)
 
     def assignment(self, sequence: Json) -> Assignment:
-        """Return the sequence's stages, cached until its spec or any Cluster changes."""
-        return self.cached(sequence, self._assign, by="generation", and_by=self.changes["Cluster"])
+        """Return the sequence's stages, cached until its spec, freeze or any Cluster changes."""
+        others = self.changes["Cluster"], value_of(sequence, FREEZE)
+        return self.cached(sequence, self._assign, by="generation", and_by=others)
 
     def release(self, obj: Json) -> FleetReleaseSpec:
         return self.cached(obj, _release_spec, by="generation")
@@ -144,7 +147,7 @@ class FleetIndex:
         return self.cached(obj, self._rollout)
 
     def cached(
-        self, obj: Json, make: Callable[[Json], T], by: str = "resourceVersion", and_by: int = 0
+        self, obj: Json, make: Callable[[Json], T], by: str = "resourceVersion", and_by: object = 0
     ) -> T:
         """Cache `make(obj)` until `metadata[by]` or `and_by` changes. This is a hot path."""
         metadata = obj["metadata"]
@@ -160,7 +163,8 @@ class FleetIndex:
     def _assign(self, sequence: Json) -> Assignment:
         clusters = self.all("Cluster", sequence["metadata"]["namespace"]).values()
         spec = self.cached(sequence, _sequence_spec, by="generation")
-        return assign(spec, (self.cached(obj, ClusterView) for obj in clusters))
+        views = (self.cached(obj, ClusterView) for obj in clusters)
+        return assign(spec, views, value_of(sequence, FREEZE))
 
     def _rollout(self, obj: Json) -> RolloutView:
         status = RolloutStatus.model_validate(obj.get("status") or {})

@@ -29,6 +29,7 @@ from sealane.reconciler.runs.manager import RunManager
 from sealane.reconciler.runs.worker_pool import WorkerPool
 from sealane.reconciler.state import IDLE, ActiveRun, ReadOnlyTask
 from sealane.reconciler.verify import Verifier, ready
+from sealane.runtime import audit
 from sealane.runtime.conditions import Outcome
 from sealane.runtime.reader import MissingReference
 
@@ -87,6 +88,7 @@ class Reconciler:
     async def reconcile(self, ctx: AnyContext) -> Outcome | None:
         """Take the object one step on. None leaves its conditions as they are."""
         self.tasks.collect(ctx)
+        audit.record(ctx.status, ctx.obj, ctx.now)
         ctx.status.minimum_approval = self._deps.minimum_approval.of(ctx.key.namespace)
         try:
             activity = ctx.state.activity

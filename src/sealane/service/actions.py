@@ -18,8 +18,9 @@ from sealane.kube.discovery import Discovery
 from sealane.kube.errors import ApiError
 from sealane.kube.resources import EVENTS, Resource, group_of
 from sealane.registry import DEPLOYABLES, references_of
+from sealane.service import signing
 from sealane.service.errors import ObjectNotFound, Refused, ServiceError
-from sealane.service.objects import POLL_SECONDS, RESOURCES, annotate, followed_source, patch, poll
+from sealane.service.objects import POLL_SECONDS, RESOURCES, followed_source, poll
 from sealane.service.plans import waiting_plan
 
 SYNCABLE = (*DEPLOYABLES, "GitSource", "Cluster")
@@ -50,7 +51,7 @@ class Syncer:
             self._polls[source] = asyncio.create_task(self._poll_source(obj, source))
         poll_error, token = await self._polls[source], secrets.token_hex(8)
         annotations = {requests.SEALANE_REQUEST: token, requests.URGENT: token if urgent else None}
-        return await annotate(self._client, obj, annotations), poll_error
+        return await signing.request(self._client, obj, annotations), poll_error
 
     async def _poll_source(self, obj: Json, key: Key | None) -> str:
         if key is None or key.kind == "Program":
@@ -128,7 +129,7 @@ async def set_suspended(client: KubeClient, obj: Json, suspended: bool) -> Json:
         raise Refused(f"for a Rollout, run `sealane rollout {verb} {key.name} -n {key.namespace}`")
     if key.kind not in SUSPENDABLE:
         raise Refused(f"a {key.kind} cannot be suspended; name one of", SUSPENDABLE)
-    return await patch(client, obj, {"spec": {"suspend": suspended or None}})
+    return await signing.act(client, obj, {"spec": {"suspend": suspended or None}})
 
 
 def current_run_id(obj: Json) -> str:
@@ -146,7 +147,7 @@ async def cancel(client: KubeClient, obj: Json) -> str:
     """Cancel the current run, and return its id. The request names it, so no later run is hit."""
     if not (id := current_run_id(obj)):
         raise Refused(f"{key_of(obj)} has no run in progress: it is {View(obj).state}")
-    await annotate(client, obj, {requests.CANCEL: id})
+    await signing.request(client, obj, {requests.CANCEL: id})
     return id
 
 
@@ -183,7 +184,7 @@ async def unlock(client: KubeClient, obj: Json, id: str) -> None:
     if is_retry := obj["status"].get("handledUnlock") == id:
         # The annotation already has this value, so a retry must request its own run.
         annotations[requests.SEALANE_REQUEST] = secrets.token_hex(8)
-    await annotate(client, obj, annotations)
+    await signing.request(client, obj, annotations)
     async for fresh in poll(client, obj):
         view = View(fresh)
         handled = _is_handled(fresh, requests.SEALANE_REQUEST) or not is_retry

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
+from sealane.api.audit import AuditEntry
 from sealane.api.model import Json
 from sealane.api.plan import AWAITING_APPROVAL, DRIFTED, LEFT_BEHIND
+from sealane.api.requests import FROZEN
 from sealane.api.view import View
 from sealane.base.key import key_of
 from sealane.service.rollouts.objects import revision_of
@@ -47,8 +49,8 @@ def headline(obj: Json) -> str:
 
 
 def notices_of(obj: Json) -> list[str]:
-    """Return what waits for a person while a deployable can be Ready."""
-    found = map(View(obj).true_condition, (AWAITING_APPROVAL, LEFT_BEHIND))
+    """Return what waits for a person while the object can be Ready."""
+    found = map(View(obj).true_condition, (AWAITING_APPROVAL, LEFT_BEHIND, FROZEN))
     return [condition["message"] for condition in found if condition]
 
 
@@ -61,6 +63,15 @@ def warnings_of(obj: Json) -> list[str]:
 def upgrades_blocked(sequence: Json) -> str:
     """Return why the sequence can start no upgrade, or an empty string."""
     return str((View(sequence).true_condition("UpgradesBlocked") or {}).get("message", ""))
+
+
+def audit_of(record: Json) -> list[AuditEntry]:
+    """Return the audit trail of a status or of a run, oldest first."""
+    return [AuditEntry.model_validate(each) for each in reversed(record.get("audit", ()))]
+
+
+def people_of(record: Json) -> str:
+    return "; ".join(f"{each.what} by {each.who}" for each in audit_of(record))
 
 
 def _rollout_state(status: Json) -> str:

@@ -9,8 +9,9 @@ from sealane.api.view import View, is_deleting
 from sealane.base.key import key_of
 from sealane.kube.client import KubeClient
 from sealane.registry import DEPLOYABLES
+from sealane.service import signing
 from sealane.service.errors import ObjectNotFound, Refused, ServiceError
-from sealane.service.objects import annotate, poll
+from sealane.service.objects import poll
 from sealane.service.plans import waiting_plan
 
 
@@ -70,5 +71,5 @@ def _find(obj: Json, id: str) -> LeftBehind | None:
 
 async def _request(client: KubeClient, obj: Json, annotation: str, id: str) -> str:
     value = f"{id}@{secrets.token_hex(4)}"
-    await annotate(client, obj, {annotation: value})
+    await signing.request(client, obj, {annotation: value})
     return value

@@ -72,8 +72,8 @@ async def poll(client: KubeClient, obj: Json, every: float = POLL_SECONDS) -> As
         await asyncio.sleep(every)
 
 
-async def annotate(client: KubeClient, obj: Json, annotations: Json, **metadata: str) -> Json:
-    return await patch(client, obj, {"metadata": {"annotations": annotations, **metadata}})
+async def annotate(client: KubeClient, obj: Json, annotations: Json) -> Json:
+    return await patch(client, obj, {"metadata": {"annotations": annotations}})
 
 
 async def patch(client: KubeClient, obj: Json, changes: Json) -> Json:

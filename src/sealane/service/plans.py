@@ -15,6 +15,7 @@ from sealane.base.key import key_of
 from sealane.kube.client import KubeClient
 from sealane.kube.errors import Conflict, NotFound
 from sealane.registry import DEPLOYABLES
+from sealane.service import signing
 from sealane.service.errors import ObjectNotFound, Refused, ServiceError
 from sealane.service.objects import POLL_SECONDS, RESOURCES, annotate, poll, require, reread
 from sealane.service.rollouts.objects import ref_of
@@ -83,8 +84,7 @@ async def approve(client: KubeClient, obj: Json, id: str) -> Json:
             now = f"plan {plan.id} has taken its place; review it" if plan else "no other does"
             raise Refused(f"{key_of(obj)} was not approved: plan {id} no longer waits, and {now}")
         with contextlib.suppress(Conflict, NotFound):
-            version = fresh["metadata"]["resourceVersion"]
-            return await annotate(client, obj, {APPROVE: id}, resourceVersion=version)
+            return await signing.request(client, fresh, {APPROVE: id}, conditional=True)
     raise Refused(f"{key_of(obj)} was not approved, because it keeps changing; try again")
 
 

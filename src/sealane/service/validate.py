@@ -14,6 +14,7 @@ from sealane.api.rollout_sequence import ClusterSelector, RolloutSequenceSpec
 from sealane.base.errors import FieldError, TerminalError
 from sealane.base.text import some
 from sealane.fleet.maintenance.calendar import calendar_of
+from sealane.fleet.maintenance.freeze import freezes_of
 from sealane.fleet.releases.children import ChildTemplate
 from sealane.fleet.releases.templating import CompiledTemplate, MissingValue
 from sealane.fleet.upgrades.available_versions import version_gap
@@ -69,9 +70,11 @@ def _check(body: Json, objects: list[Json], warn: _Warn) -> list[Problem]:
 
 
 def check_sequence(body: Json) -> list[Problem]:
-    """Check a RolloutSequence's selectors, and its checks' references and expressions."""
+    """Check a RolloutSequence's selectors, exclusions and checks."""
     spec, found = RolloutSequenceSpec.model_validate(body["spec"]), list[Problem]()
     selectors = {"spec.ignoredClustersSelector": spec.ignored_clusters_selector}
+    with _collect(body, found):
+        freezes_of(spec.exclusions, "")
     for number, stage in enumerate(spec.stages):
         selectors[f"spec.stages[{number}].clusterSelector"] = stage.cluster_selector
         for index, check in enumerate(stage.checks):

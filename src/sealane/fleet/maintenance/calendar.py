@@ -24,6 +24,7 @@ Change = Literal[
 HORIZON_YEARS = 8
 """How many years after this one to search for an opening. Eight always include a leap day."""
 
+_PATH = "spec.maintenance"
 _DAY = 86400
 _LONGEST_WINDOW_DAYS = 366
 _CALENDARS_KEPT = 8192
@@ -44,11 +45,13 @@ class Closure:
 
 
 @dataclass(frozen=True)
-class _Exclusion:
-    name: str
+class Period:
+    """An exclusion of a cluster, or a freeze of its sequence. Its end may be infinity."""
+
+    why: str
     start: float
     end: float
-    blocks: frozenset[Change]
+    blocks: frozenset[Change] = _BLOCKED_CHANGES["NO_UPGRADES"]
 
 
 @dataclass(frozen=True)
@@ -75,7 +78,7 @@ class Calendar:
     """One cluster's windows and exclusions. Each range includes its start and excludes its end."""
 
     windows: tuple[_Window, ...] = ()
-    exclusions: tuple[_Exclusion, ...] = ()
+    exclusions: tuple[Period, ...] = ()
     error: str = ""
     """Why the settings are invalid. Then it never opens, since changes could come at any hour."""
     _cache: dict[Change, tuple[float, float, Closure | None]] = field(default_factory=dict)
@@ -109,18 +112,19 @@ class Calendar:
             return expires, None
         why = "its maintenance window is shut"
         if exclusion := _active_exclusion(exclusions, now):
-            why = f"exclusion {exclusion.name} is in force"
-        if until is None:
+            why = exclusion.why
+        if until is None and not any(e.start <= now and e.end == math.inf for e in exclusions):
             why += f", and no window lets a change start in the next {HORIZON_YEARS} years"
         return expires, Closure(until, why)
 
     def _next_opening(
-        self, moment: float, exclusions: list[_Exclusion], last_year: int
+        self, moment: float, exclusions: list[Period], last_year: int
     ) -> float | None:
         """Each iteration skips an exclusion or jumps to a window, so there are few."""
         while True:
             if exclusion := _active_exclusion(exclusions, moment):
-                moment = exclusion.end
+                if (moment := exclusion.end) == math.inf:
+                    return None
                 continue
             if not self.windows:
                 return moment
@@ -151,9 +155,14 @@ def _calendar(
     exclusions: tuple[tuple[str, str, str, Scope], ...],
 ) -> Calendar:
     return Calendar(
-        tuple(_window(f"windows[{index}]", *each) for index, each in enumerate(windows)),
-        tuple(_exclusion(f"exclusions[{index}]", *each) for index, each in enumerate(exclusions)),
+        tuple(_window(f"{_PATH}.windows[{index}]", *each) for index, each in enumerate(windows)),
+        tuple(_exclusion(index, *each) for index, each in enumerate(exclusions)),
     )
+
+
+@lru_cache(maxsize=_CALENDARS_KEPT)
+def with_freezes(calendar: Calendar, freezes: tuple[Period, ...]) -> Calendar:
+    return Calendar(calendar.windows, (*calendar.exclusions, *freezes), calendar.error)
 
 
 def _window(path: str, recurrence: str, start: str, duration: str, zone: str) -> _Window:
@@ -168,14 +177,19 @@ def _window(path: str, recurrence: str, start: str, duration: str, zone: str) ->
         return _Window(rule, time(int(hour), int(minute)), seconds, _zone(zone))
 
 
-def _exclusion(path: str, name: str, start: str, end: str, scope: Scope) -> _Exclusion:
+def _exclusion(index: int, name: str, start: str, end: str, scope: Scope) -> Period:
+    why = f"exclusion {name or f'{start} to {end}'} is in force"
+    return exclusion_period(f"{_PATH}.exclusions[{index}]", why, start, end, scope)
+
+
+def exclusion_period(path: str, why: str, start: str, end: str, scope: Scope) -> Period:
     with _field_errors(f"{path}.start"):
-        begins = _moment(start)
+        begins = parse_moment(start)
     with _field_errors(f"{path}.end"):
-        ends = _moment(end)
+        ends = parse_moment(end)
         if ends <= begins:
             raise ValueError(f"{end} is not after the start, {start}: give a later time")
-    return _Exclusion(name or f"{start} to {end}", begins, ends, _BLOCKED_CHANGES[scope])
+    return Period(why, begins, ends, _BLOCKED_CHANGES[scope])
 
 
 @contextmanager
@@ -183,7 +197,7 @@ def _field_errors(path: str) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        raise FieldError(f"spec.maintenance.{path}", str(error)) from None
+        raise FieldError(path, str(error)) from None
 
 
 def _zone(name: str) -> tzinfo:
@@ -198,7 +212,7 @@ def _zone(name: str) -> tzinfo:
         raise problem from None
 
 
-def _moment(text: str) -> float:
+def parse_moment(text: str) -> float:
     try:
         moment = datetime.fromisoformat(text.upper())
         if moment.tzinfo:
@@ -208,7 +222,7 @@ def _moment(text: str) -> float:
     raise ValueError(f"{text[:40]!r} is not a time with a zone: write it like 2027-11-20T00:00:00Z")
 
 
-def _active_exclusion(exclusions: list[_Exclusion], moment: float) -> _Exclusion | None:
+def _active_exclusion(exclusions: list[Period], moment: float) -> Period | None:
     """Return the exclusion that covers `moment`. Of several, the one that ends last."""
     covering = (each for each in exclusions if each.start <= moment < each.end)
     return max(covering, key=lambda each: each.end, default=None)

@@ -17,6 +17,7 @@ from sealane.fleet.index import HELD_BACK_SHOWN, RolloutView
 from sealane.fleet.planner.progress import INTERRUPTED, is_active, is_viable
 from sealane.fleet.releases.children import ChildTemplate, digest
 from sealane.fleet.releases.pin_inputs import InputPinner, RenderCache, shared_values
+from sealane.fleet.releases.requirements import Requirements
 from sealane.fleet.sequences.assignment import Assignment
 from sealane.runtime.conditions import ReasonMapping
 from sealane.runtime.context import ObjectContext
@@ -84,7 +85,7 @@ class RolloutFactory:
                 if unknown := [name for name in rollout.spec.clusters if name not in known]:
                     raise TerminalError(f"spec.clusters: the release is not for {some(unknown)}")
                 inputs = await self._pin(rollout.spec.revision, bypass_cache=True)
-                spec = await self._rollout_spec(inputs, named=True)
+                spec = await self._rollout_spec(inputs, rollout.spec.revision, named=True)
             except Waiting as wait:
                 await reporter.block(rollout, "Release", wait.message, wait.blocked_by)
             except SealaneError as error:
@@ -185,9 +186,13 @@ class RolloutFactory:
             raise Waiting(f"{key.kind} {key.name} has no cluster for it; {hint}", blocked_by=key)
         return inputs
 
-    async def _rollout_spec(self, inputs: InputPinner, *, named: bool = False) -> Json:
+    async def _rollout_spec(
+        self, inputs: InputPinner, chosen: str = "", *, named: bool = False
+    ) -> Json:
         """Return the fields that Sealane fills in. Unless `named`, the number makes the name."""
-        requires = {each.name: self._required(each.name) for each in self._spec.depends_on}
+        ctx, revision = self._ctx, inputs.frozen({}).revision
+        needs = Requirements(self._deps, ctx.reader, ctx.obj, revision, chosen=bool(chosen))
+        requires = await needs.of(self._spec)
         frozen = inputs.frozen(requires).dump()
         if len(json.dumps(frozen, separators=(",", ":"))) > MAX_FROZEN_BYTES:
             raise TerminalError(
@@ -204,13 +209,6 @@ class RolloutFactory:
             status.rollout_count += 1
         sequence = self._spec.sequence_ref.dump()
         return {"frozen": frozen, "number": status.rollout_count, "sequenceRef": sequence}
-
-    def _required(self, dependency: str) -> int:
-        """Return the number of the dependency's newest fleet-wide rollout that can complete."""
-        for rollout in reversed(self._index.rollouts(self._ctx.key.namespace, dependency)):
-            if is_viable(rollout.status) and rollout.spec.frozen and not rollout.spec.clusters:
-                return rollout.spec.number
-        return 0
 
     async def _save_joined(self, rollout: RolloutView, inputs: InputPinner) -> None:
         by_stage = sorted(self.placed, key=lambda each: each[1]) if inputs.held_back else ()

@@ -1,5 +1,6 @@
 """Assigns each Cluster to a stage of a sequence, and warns of likely mistakes."""
 
+import copy
 import hashlib
 import json
 from collections.abc import Iterable, Iterator
@@ -11,7 +12,8 @@ from sealane.api.rollout_sequence import ClusterSelector, RolloutSequenceSpec
 from sealane.api.view import View, is_deleting
 from sealane.base.errors import TerminalError
 from sealane.base.text import some
-from sealane.fleet.maintenance.calendar import Calendar, calendar_of
+from sealane.fleet.maintenance.calendar import Calendar, Period, calendar_of, with_freezes
+from sealane.fleet.maintenance.freeze import freezes_of
 from sealane.fleet.planner.model import Connectivity, Member
 from sealane.fleet.planner.progress import seconds
 from sealane.kube.cel import ClusterMatcher, compile_selector
@@ -35,6 +37,18 @@ class ClusterView:
         self.connectivity = _connectivity(obj)
         self._matches: dict[ClusterMatcher, bool] = {}
         self._members: dict[int, Member] = {}
+        self._frozen: tuple[tuple[Period, ...], ClusterView] | None = None
+
+    def under(self, freezes: tuple[Period, ...]) -> "ClusterView":
+        """Return this cluster with its sequence's freezes in its calendar."""
+        if not freezes:
+            return self
+        if self._frozen is None or self._frozen[0] != freezes:
+            view = copy.copy(self)
+            view.calendar = with_freezes(self.calendar, freezes)
+            view._members, view._frozen = {}, None
+            self._frozen = freezes, view
+        return self._frozen[1]
 
     def matches(self, matcher: ClusterMatcher) -> bool:
         if (known := self._matches.get(matcher)) is None:
@@ -73,6 +87,7 @@ class Assignment:
     """The clusters in order of name, each with the index of its stage."""
     ignored: list[str] = field(default_factory=list)
     unmatched: list[str] = field(default_factory=list)
+    freezes: tuple[Period, ...] = ()
 
     def narrowed(self, selector: ClusterSelector | None) -> list[Placed]:
         matcher = _compile(selector, "spec.clusterSelector")
@@ -96,15 +111,17 @@ class Assignment:
             yield "INVALID_CLUSTER_WARNING", message
 
 
-def assign(spec: RolloutSequenceSpec, clusters: Iterable[ClusterView]) -> Assignment:
-    """Raises TerminalError for a selector that does not compile, or cannot be evaluated."""
+def assign(
+    spec: RolloutSequenceSpec, clusters: Iterable[ClusterView], freeze: str = ""
+) -> Assignment:
+    """`freeze` is the annotation. Raises TerminalError for an invalid selector or exclusion."""
     ignored = _compile(spec.ignored_clusters_selector, "spec.ignoredClustersSelector")
     stages: dict[str, list[tuple[int, ClusterMatcher | None]]] = {}
     for index, stage in enumerate(spec.stages):
         matcher = _compile(stage.cluster_selector, f"spec.stages[{index}].clusterSelector")
         for fleet in _fleets(stage.fleet_projects):
             stages.setdefault(fleet, []).append((index, matcher))
-    found = Assignment(spec)
+    found = Assignment(spec, freezes=freezes_of(spec.exclusions, freeze))
     for view in sorted(clusters, key=lambda view: view.name):
         if view.deleting or view.fleet not in stages:
             continue
@@ -113,7 +130,7 @@ def assign(spec: RolloutSequenceSpec, clusters: Iterable[ClusterView]) -> Assign
             continue
         for index, matcher in stages[view.fleet]:
             if matcher is None or view.matches(matcher):
-                found.placed.append((view, index))
+                found.placed.append((view.under(found.freezes), index))
                 break
         else:
             found.unmatched.append(view.name)

@@ -6,6 +6,7 @@ import logging
 from collections.abc import Mapping, Sequence
 
 from sealane.api import requests
+from sealane.api.audit import AUDIT
 from sealane.api.fleet_release import (
     AUTOMATIC_ROLLBACK_ANNOTATION,
     MINOR_ANNOTATION,
@@ -205,6 +206,8 @@ class ChildWriter:
         """
         metadata, client = child["metadata"], self._mgr.client
         metadata["annotations"] |= annotations
+        # The admission policy does not check our writes, so a template could sign with any name.
+        metadata["annotations"].pop(AUDIT, None)
         if live and View(live).status.get("minimumApproval"):
             # Any editor can write the template, and would approve with the operator's rights.
             metadata["annotations"].pop(APPROVE, None)

@@ -19,11 +19,13 @@ from sealane.fleet.planner import progress
 from sealane.fleet.planner.model import Connectivity
 from sealane.fleet.releases.templating import CompiledTemplate
 from sealane.fleet.sequences.assignment import Assignment
+from sealane.fleet.sequences.freeze_status import report_freezes
 from sealane.fleet.sequences.rollout_controller import RolloutReconciler
 from sealane.fleet.upgrades.cluster_versions import automatic_types
 from sealane.fleet.upgrades.upgrader import SequenceContext
 from sealane.kube.cel import compile_test
 from sealane.kube.errors import ApiError
+from sealane.runtime import audit
 from sealane.runtime.conditions import Outcome, ReasonMapping
 from sealane.runtime.context import ObjectContext
 
@@ -59,6 +61,7 @@ class SequenceController:
             await ctx.set_finalizer(FINALIZER, present=True)
         if ctx.status.observed_generation != ctx.generation:
             ctx.status.update_time = ctx.now
+        audit.record(ctx.status, ctx.obj, ctx.now)
         try:
             assignment = self._index.assignment(ctx.obj)
             self._index.cached(ctx.obj, self._validate_checks, by="generation")
@@ -66,6 +69,7 @@ class SequenceController:
             return await self._report_invalid(ctx, error)
         warnings = [*assignment.warnings(), *await self._sync_labels(ctx, assignment.spec.labels)]
         _set_status(ctx, assignment, warnings)
+        report_freezes(ctx, assignment.freezes)
         if (reconciler := self.reconcilers.get(ctx.key)) is None:
             reconciler = self.reconcilers[ctx.key] = RolloutReconciler(self._deps, ctx.key)
         upgrades = await reconciler.upgrader.prepare(ctx, assignment)

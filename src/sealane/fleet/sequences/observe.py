@@ -212,7 +212,8 @@ class _Blockers:
             return _UPGRADING
         active = is_active(rollout.status)
         for other, number in rollout.frozen.requires.items():
-            if unmet := self._dependency(other, number if active else 0, cluster):
+            waits = active and other not in rollout.spec.waived_dependencies
+            if unmet := self._dependency(other, number if waits else 0, cluster):
                 # A later rollout that has dropped the dependency must not queue behind this one.
                 kept = any(each.name == other for each in index.release(self.release).depends_on)
                 return unmet if kept else replace(unmet, permanent=True)
@@ -238,7 +239,9 @@ class _Blockers:
             hint = "if it is never to have one, narrow spec.clusterSelector"
             why = f"FleetRelease {name} has no child on it yet; {hint}"
         elif progress.number < number:
-            why = f"FleetRelease {name} has yet to bring it rollout {number}"
+            waive = f"sealane rollout approve {self.rollout.name} --waive-dependency {name}"
+            why = f"FleetRelease {name} has yet to bring it rollout {number}; "
+            why += f"to go ahead without that, run `{waive}`"
         elif progress.phase not in HEALTHY:
             return Blocker("Dependency", f"{progress.object} is not Ready", object=progress.object)
         else:

@@ -12,6 +12,7 @@ from sealane.api.view import Phase
 from sealane.base.key import Key
 from sealane.fleet.index import RolloutView, queue_of
 from sealane.fleet.planner.progress import end, is_active, is_rolling_back, seconds
+from sealane.runtime import audit
 from sealane.runtime.conditions import Outcome, ReasonMapping
 from sealane.runtime.context import ObjectContext
 from sealane.runtime.manager import Manager
@@ -73,6 +74,7 @@ class RolloutReporter(Collector):
         before, conditions = ctx.status, ctx.status.conditions
         events = list(_events(rollout, before, status))
         ctx.status = status.model_copy(update={"conditions": conditions})
+        audit.record(ctx.status, ctx.obj, ctx.now)
         ctx.set_outcome(outcome_of(status))
         for reason, message in events:
             ctx.event(reason, message, warning=reason in _WARNINGS, revision=rollout.label)

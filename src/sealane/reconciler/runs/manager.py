@@ -23,7 +23,7 @@ from sealane.reconciler.engine import (
     Running,
     Succeeded,
 )
-from sealane.reconciler.runs import cancel_unlock
+from sealane.reconciler.runs import cancel_unlock, people
 from sealane.reconciler.runs.log import RunLog
 from sealane.reconciler.runs.worker_pool import WorkerPool
 from sealane.reconciler.state import ActiveRun, LastRun, Queued, RunFailure
@@ -60,6 +60,7 @@ class RunManager:
             restore=inputs.restore,
             left_behind=inputs.left_behind,
         )
+        run.audit = people.behind(ctx, inputs, run)
         outcome = await self._record(ctx, inputs, run)
         ctx.state.activity = ActiveRun(run)
         ctx.state.rerun_requests.clear()
@@ -209,6 +210,7 @@ class RunManager:
         past = PastRun.model_validate(
             run.dump() | {"result": ending, "endTime": now, "message": brief, "outage": outage}
         )
+        past.audit = [*people.who_cancelled(ctx, run), *past.audit]
         if log:
             log.close(past.result, message, force=past.result == "Failed" and brief != message)
         last_run.log = log

@@ -24,7 +24,7 @@ from sealane.kube.resources import Resource
 from sealane.registry import DEPLOYABLES, KINDS
 from sealane.runtime.informer import Informer, WatchEvent
 from sealane.service.actions import SUSPENDABLE, SYNCABLE
-from sealane.service.display import summarize, warnings_of
+from sealane.service.display import audit_of, people_of, summarize, warnings_of
 from sealane.service.errors import NO_CRDS, ObjectNotFound, Refused, ServiceError
 from sealane.service.objects import release_of
 from sealane.service.queries.diagnose import explain, inputs_of
@@ -36,6 +36,7 @@ _PROBE_EVERY, _PROBE_TIMEOUT = 3.0, 5.0
 _SUBJECTS_KEPT = 2000
 _HASH = re.compile(r"(?:.*[@:])?([0-9a-f]{40,64})")
 _LISTED = 200
+_NOT_IN_A_TIMELINE = {"joined", "conditions", "audit", "audit_state"}
 
 
 def _commit_of(revision: str) -> str:
@@ -231,7 +232,14 @@ def detail(store: ObjectStore, key: Key, now: float) -> Json | None:
         "why": [{"key": step.key._asdict(), "text": step.text} for step in why.steps],
         "hint": why.hint,
         "conditions": status.get("conditions", []),
-        "history": [_with_commit(store, run) for run in status.get("history", ())],
+        "history": [
+            _with_commit(store, run) | {"people": people_of(run)}
+            for run in status.get("history", ())
+        ],
+        "audit": [
+            {"time": each.time, "who": each.who, "what": each.what}
+            for each in reversed(audit_of(status))
+        ],
         "plan": status.get("plan") and _with_commit(store, status["plan"]),
         **{name: status.get(name) for name in ("run", "outputs", "drift", "leftBehind")},
         "deployable": key.kind in DEPLOYABLES,
@@ -277,7 +285,7 @@ def _timeline(store: ObjectStore, obj: Json, now: float) -> Json:
             for name, stage, clusters in _stages(store.index.assignment(sequence)):
                 soak = 0 if spec.skip_soak else parse_duration(stage.soak_duration)
                 rules[name] = _stage_rules(stage, clusters, now) | {"soak": soak}
-    return rollout.status.model_dump(by_alias=True, exclude={"joined", "conditions"}) | {
+    return rollout.status.model_dump(by_alias=True, exclude=_NOT_IN_A_TIMELINE) | {
         "reason": spec.reason,
         "startTime": obj["metadata"]["creationTimestamp"],
         "approved": spec.approved_stages,

@@ -2,9 +2,6 @@
 
 It follows `status.blockedBy`. If that is empty and there is no `status.phase`, because the kind has
 none or an earlier release wrote the status, it follows the references that the spec declares.
-
-Hints are built from typed fields. A message may quote a program's output or a commit, so no
-command is ever copied from one.
 """
 
 import asyncio
@@ -20,16 +17,14 @@ from sealane.api.view import View, is_current, is_deleting
 from sealane.base.key import Key, key_of
 from sealane.kube.client import KubeClient
 from sealane.kube.errors import ApiError, NotFound
-from sealane.kube.resources import group_of
 from sealane.registry import DEPLOYABLES, references_of
 from sealane.service.display import notices_of, summarize, upgrades_blocked
 from sealane.service.objects import RESOURCES, followed_source, release_of
+from sealane.service.queries.hints import freeze_hint, hint_for, waiver_hint
 from sealane.service.rollouts.objects import (
     blocking_cluster,
     is_active,
-    is_upgrade,
     ref_of,
-    retry_command,
     sort_key,
 )
 
@@ -45,10 +40,6 @@ _ROOT_CAUSE_WAITS = {
 _STALLED_BY_OTHERS = {"SourceUnavailable", "ArtifactFailed", "RolloutFailed", "RolloutCancelled"}
 # These involve another object, but would remain if that object were healthy.
 _OWN_CAUSES = ("DependencyCycle", "OwnershipConflict")
-_THINGS_TO_CHECK = {
-    "GitSource": "Check its URL, ref and credentials. ",
-    "Cluster": "Check its kubeconfig, and that its API server is up. ",
-}
 
 
 @dataclass(frozen=True)
@@ -83,7 +74,10 @@ def explain(objects: Objects, key: Key) -> Explanation:
                 break
         else:
             steps = [ChainStep(each, _describe(objects[each])) for each in chain]
-            return Explanation(steps, _hint(objects[chain[-1]], reference_missing=missing))
+            last = objects[chain[-1]]
+            hint = freeze_hint(objects, last) or hint_for(last, reference_missing=missing)
+            waivers = (waiver_hint(objects[each]) for each in chain)
+            return Explanation(steps, " ".join(filter(None, [hint, *waivers])))
 
 
 def inputs_of(obj: Json) -> list[Key]:
@@ -258,102 +252,3 @@ class _LazyObjects(Mapping[Key, Json]):
             self._known |= {key_of(obj): obj for obj in found}
         except ApiError as error:
             self.errors |= set() if isinstance(error, NotFound) else {error.message}
-
-
-def _hint(obj: Json, *, reference_missing: bool) -> str:
-    """`reference_missing` says that an object that this one waits for was not found."""
-    view, key = View(obj), key_of(obj)
-    target, resource = f"{key} -n {key.namespace}", RESOURCES[key.kind]
-    # kubectl needs the group, because other projects have a Cluster and a Rollout too.
-    qualified = f"{resource.plural}.{group_of(resource.api_version)}/{key.name}"
-    edit = f"in your files or with `kubectl edit {qualified} -n {key.namespace}`"
-    if view.state == "Suspended":
-        return f"Run `sealane resume {target}`."
-    if not is_current(obj):
-        return "If this lasts, no operator is reconciling it. Run `sealane doctor`."
-    if key.kind == "Rollout":
-        return _rollout_hint(view)
-    if view.ready and view.true_condition("UpgradesBlocked"):
-        return f"Fix the problem in the message, {edit}."
-    if view.blocking_plan or (view.ready and view.waiting_plan):
-        return f"Run `sealane approve {target}`."
-    if view.ready and view.status.get("leftBehind"):
-        destroy, dismiss = (f"`sealane left-behind {v} {target}`" for v in ("destroy", "dismiss"))
-        return f"Remove what it left behind with {destroy}, or keep that with {dismiss}."
-    if view.ready:
-        hint = f"See the drift with `sealane diff {target}`. `sealane sync {target}` repairs it."
-        return hint if view.true_condition(DRIFTED) else ""
-    if "run" in view.status:
-        return f"Follow it with `sealane logs -f {target}`, or run `sealane cancel {target}`."
-    if view.status.get("obstructions"):
-        return f"If no other process is working on it, run `sealane unlock {target}`."
-    by_reason = {
-        "TooManyLeftBehind": f"Destroy or dismiss one of `sealane left-behind {target}`.",
-        "RunCancelled": f"Push a fix, or run it again with `sealane sync {target}`.",
-        "RepairUndone": f"Stop the other writer. `sealane diff {target}` shows what it changes.",
-        "DependencyCycle": f"Remove one of these dependencies, {edit}.",
-        "DependentsRemain": "Delete the objects that depend on it, or remove their dependency.",
-    }
-    if view.reason in by_reason:
-        return by_reason[view.reason]
-    if view.reason == "ReferenceNotFound" or (view.state == "Waiting" and reference_missing):
-        return f"Create the object that it needs if that is missing, or correct the name {edit}."
-    if view.state not in ("Failed", "Stalled"):
-        return f"Wait for it with `sealane get {target} --watch`."
-    return _failure_hint(view, edit)
-
-
-def _failure_hint(view: View, edit: str) -> str:
-    key = key_of(view.obj)
-    namespace = f"-n {key.namespace}"
-    sync = f"`sealane sync {key} {namespace}`"
-    read_logs = f"Read `sealane logs {key} {namespace}`. " if view.status.get("failures") else ""
-    if release := release_of(view.obj):
-        undo = f"`sealane rollout undo {release} {namespace}`"
-        return f"{read_logs}Push a fix, retry with {sync}, or roll back with {undo}."
-    if read_logs:
-        return f"{read_logs}Push a fix, or fix the cause and run {sync}."
-    if view.reason in ("RolloutFailed", "RolloutCancelled"):
-        return f"Push a fix, or retry with `sealane rollout start {key.name} {namespace}`."
-    if view.state == "Stalled":
-        return f"It is not retried until it changes. Fix the problem in the message, {edit}."
-    if key.kind in ("FleetRelease", "RolloutSequence"):
-        return "Fix the problem in the message. Sealane retries automatically."
-    return f"{_THINGS_TO_CHECK.get(key.kind, '')}Sealane retries it. To retry now, run {sync}."
-
-
-def _rollout_hint(view: View) -> str:
-    (_, namespace, name), status = key_of(view.obj), view.status
-    wait, cluster = status.get("waitingFor", {}), blocking_cluster(view.obj) or "CLUSTER"
-    reason, retry = wait.get("reason", ""), retry_command(view.obj, namespace)
-
-    def command(verb: str, flags: str = "") -> str:
-        return f"`sealane rollout {verb} {name} -n {namespace}{flags}`"
-
-    stage = f" --stage {status['currentStage']}" if status.get("currentStage") else ""
-    skip, follow = command("complete-stage", stage), command("status", " --wait")
-    if status.get("stateReason") == "Superseded":
-        return f"A later rollout carries its change. See `sealane rollout status -n {namespace}`."
-    if not reason and status.get("state") == "COMPLETED":
-        return ""
-    if not reason and status.get("state") in ("FAILED", "CANCELLED"):
-        return f"Push a fix, or fix the cause and retry with `{retry}`."
-    if wait.get("check"):
-        return f"Fix what the check measures, or leave the stage without it by {skip}."
-    if reason == "Preflight" and wait.get("needsPerson"):
-        return f"Move off those API versions, or run {command('approve', f' --waive {cluster}')}."
-    if reason == "Cluster" and is_upgrade(view.obj):
-        requirement = f"The provisioner of {cluster} must read ConfigMap {cluster}-versions."
-        return f"{requirement} If it does, follow the upgrade with {follow}."
-    urgent = f"{retry} --supersede --ignore-maintenance --reason urgent"
-    by_reason = {
-        "Approval": f"Run {command('approve', stage)}.",
-        "RollbackApproval": f"Run `sealane approve rollout/{name} -n {namespace}`.",
-        "Paused": f"Run {command('resume')}.",
-        "Soak": f"Wait until {wait.get('until', 'the soak ends')}, or end it now with {skip}.",
-        "Maintenance": f"Wait for the maintenance window. For an urgent fix, run `{urgent}`.",
-        "EmptyStage": f"Add a cluster to the stage, or skip the stage with {skip}.",
-    }
-    if wait.get("needsPerson") and reason not in by_reason:
-        return f"Do what the message says, or end the rollout with {command('cancel')}."
-    return by_reason.get(reason, f"Follow it with {follow}.")

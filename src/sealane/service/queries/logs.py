@@ -13,6 +13,7 @@ from sealane.kube.client import KubeClient
 from sealane.kube.discovery import Discovery
 from sealane.kube.errors import ApiError
 from sealane.kube.resources import Resource
+from sealane.service.display import people_of
 from sealane.service.errors import ObjectNotFound
 from sealane.service.objects import poll
 
@@ -27,6 +28,8 @@ class StoredLog:
     text: str
     result: str
     """Empty while the run is in progress."""
+    people: str = ""
+    """Who asked for the run, approved it or cancelled it."""
 
 
 async def read_logs(client: KubeClient, obj: Json) -> list[StoredLog]:
@@ -35,7 +38,12 @@ async def read_logs(client: KubeClient, obj: Json) -> list[StoredLog]:
     runs = [*filter(None, [status.get("run")]), *status.get("history", ())]
     texts, hint = await _stored_texts(client, key) if runs else ({}, "")
     return [
-        StoredLog(r["id"], texts.get(r["id"]) or hint + r.get("message", ""), r.get("result", ""))
+        StoredLog(
+            r["id"],
+            texts.get(r["id"]) or hint + r.get("message", ""),
+            r.get("result", ""),
+            people_of(r),
+        )
         for r in runs
     ]
 

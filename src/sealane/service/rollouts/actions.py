@@ -16,8 +16,9 @@ from sealane.fleet.index import FleetIndex, owner_of
 from sealane.kube.client import KubeClient
 from sealane.kube.errors import Conflict, NotFound
 from sealane.registry import ADAPTERS
+from sealane.service import signing
 from sealane.service.errors import Refused
-from sealane.service.objects import RESOURCES, patch
+from sealane.service.objects import RESOURCES
 from sealane.service.rollouts.create import check_clusters, refuse_suspended
 from sealane.service.rollouts.objects import (
     created_at,
@@ -83,10 +84,10 @@ async def perform(
 
 
 async def _write(client: KubeClient, edit: Edit) -> Json:
-    version = edit.rollout["metadata"]["resourceVersion"]
-    changes = {"metadata": {"resourceVersion": version} if edit.conditional else {}}
-    changes["spec"] = edit.spec
-    return await patch(client, edit.rollout, changes) if edit.needed else edit.rollout
+    if not edit.needed:
+        return edit.rollout
+    changes = {"spec": edit.spec}
+    return await signing.act(client, edit.rollout, changes, conditional=edit.conditional)
 
 
 def pause(selection: Selection) -> list[Edit]:
@@ -142,6 +143,19 @@ def waive(selection: Selection, clusters: Sequence[str]) -> list[Edit]:
     check_clusters(selection.sequence_of(rollout), clusters)
     outcome = f"has its preflight waived for {', '.join(clusters)}"
     return [_append(rollout, "waivedClusters", clusters, outcome)]
+
+
+def waive_dependencies(selection: Selection, names: Sequence[str]) -> list[Edit]:
+    """Let one rollout go ahead of these releases' pending changes."""
+    active = _active(selection, "waive")
+    waiting = [each for each in active if _waits_for(each, "Dependency")]
+    rollout = _only(waiting or active, "could go ahead")
+    known = rollout["spec"].get("frozen", {}).get("requires", {})
+    if (unknown := next((name for name in names if name not in known), None)) is not None:
+        hint = f"; it depends on {', '.join(known) or 'no release'}"
+        raise Refused(f"{key_of(rollout)} does not depend on {unknown!r}{hint}")
+    outcome = f"set to go ahead of {', '.join(names)}"
+    return [_append(rollout, "waivedDependencies", names, outcome)]
 
 
 def complete_stage(selection: Selection, stage: str | None = None) -> list[Edit]:

@@ -12,6 +12,7 @@ from sealane.api.view import View
 from sealane.base.key import key_of
 from sealane.base.text import suggest
 from sealane.kube.client import KubeClient
+from sealane.service import signing
 from sealane.service.errors import InvalidInput, Refused
 from sealane.service.rollouts.objects import (
     ROLLOUTS,
@@ -40,7 +41,8 @@ async def start_rollout(
     client: KubeClient, selection: Selection, options: StartOptions, timeout: float | None
 ) -> Json:
     """Create the Rollout. Return it once the operator has started or rejected it, or on timeout."""
-    rollout = await client.create(ROLLOUTS, new_rollout(selection, options))
+    signed = await signing.signed_new(client, new_rollout(selection, options))
+    rollout = await client.create(ROLLOUTS, signed)
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(timeout):
             while not has_started(rollout) and not is_rejected(rollout):

@@ -10,6 +10,8 @@ from sealane.api.rollout import RolloutStatus
 from sealane.base.errors import TerminalError
 from sealane.base.key import key_of
 from sealane.fleet.index import FleetIndex
+from sealane.fleet.maintenance.calendar import Period
+from sealane.fleet.maintenance.freeze import describe
 from sealane.fleet.planner import progress
 from sealane.fleet.planner.decide import decide
 from sealane.fleet.planner.model import (
@@ -65,6 +67,8 @@ class Forecast:
     """Each rollout and stage for which an approval was assumed."""
     ends: dict[str, RolloutStatus] = field(default_factory=dict)
     """The final status of each rollout that was in progress."""
+    freezes: list[str] = field(default_factory=list)
+    """The freezes that are in force, or to come."""
 
 
 async def forecast_selection(
@@ -97,6 +101,8 @@ async def forecast_selection(
         for view, why in observed.stopped:
             if view.name in wanted and is_active(view.obj):
                 raise Refused(f"no rollout can proceed: {why}")
+        coming = [each for each in observed.assignment.freezes if now < each.end]
+        result.freezes += [f"{key_of(sequence)}: {_freeze(each, now)}" for each in coming]
         part = forecast(observed.fleet, now, upgrades)
         queues = (queue for queue in observed.fleet.queues if queue.name in releases)
         shown = {rollout.name for queue in queues for rollout in queue.rollouts} | wanted
@@ -112,6 +118,11 @@ async def forecast_selection(
     if not selection.sequences:
         raise Refused(f"no rollout can proceed: the RolloutSequence of {selection} does not exist")
     return result
+
+
+def _freeze(freeze: Period, now: float) -> str:
+    start = f"from {progress.stamp(freeze.start)}, " if now < freeze.start else ""
+    return start + describe(freeze)
 
 
 def _retarget(status: RolloutStatus, name: str, target: str) -> None:
@@ -236,7 +247,9 @@ def _blockers(
 
 
 def _requires(rollout: PlannedRollout) -> dict[str, int]:
-    return rollout.spec.frozen.requires if rollout.spec.frozen else {}
+    spec = rollout.spec
+    requires = spec.frozen.requires if spec.frozen else {}
+    return {name: 0 if name in spec.waived_dependencies else n for name, n in requires.items()}
 
 
 def _with_dependencies(fleet: SequenceSnapshot) -> SequenceSnapshot:

@@ -26,6 +26,7 @@ export function object({ object: o, logs }) {
     Object.keys(o.outputs ?? {}).length > 0 && outputs(o.outputs),
     o.deployable && log(o, logs),
     o.history.length > 0 && history(o.history),
+    o.audit.length > 0 && audit(o.audit),
     Object.entries(o.related).map(([title, found]) => related(title, found)),
     !o.rollout && conditions(o.conditions),
   ];
@@ -136,9 +137,17 @@ function history(runs) {
     p.moment(run.endTime),
     p.duration((Date.parse(run.endTime) - Date.parse(run.startTime)) / 1000),
     run.revision && h("code", { title: run.subject || null }, run.revision),
-    p.prose(run.action === "Destroy" ? `destroy: ${run.message}` : run.message),
+    [
+      p.prose(run.action === "Destroy" ? `destroy: ${run.message}` : run.message),
+      run.people && h("div.muted", null, run.people),
+    ],
   ];
   return p.card("History", p.table(["Result", "Ended", "Took", "Revision", "What happened"], runs.map(rowOf)));
+}
+
+function audit(entries) {
+  const rows = entries.map((each) => [p.moment(each.time), each.who, each.what]);
+  return p.card("Audit trail", p.table(["When", "Who", "What"], rows));
 }
 
 function related(title, { rows, count }) {

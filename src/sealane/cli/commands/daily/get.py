@@ -8,6 +8,7 @@ import click
 from sealane.api.model import Json
 from sealane.base.duration import format_duration
 from sealane.base.key import Key, key_of
+from sealane.cli.audit import audit_lines
 from sealane.cli.options import ClusterChoice, with_cluster
 from sealane.cli.output import serialize_objects
 from sealane.cli.selection import ObjectArgs
@@ -52,6 +53,9 @@ async def _get(client: KubeClient, args: ObjectArgs, watching: bool) -> None:
             printer.print_change(obj, False)
     elif objects or (printer.serialized and not result.error):
         printer.print_all(objects)
+    if args.is_single and args.output == "wide" and objects:
+        for line in audit_lines(objects[0]):
+            click.echo(line)
     if result.error:
         raise result.error
     if not objects and not printer.serialized:

@@ -43,6 +43,8 @@ def logs(
         for log in chosen:
             if every:
                 click.echo(one_line(f"==> {log.id}: {log.result or 'Running'} <=="))
+            if log.people:
+                note(one_line(log.people))
             _print(log.text)
             if follow and not log.result:
                 await _follow(client, obj, log)

@@ -12,6 +12,7 @@ import click
 
 from sealane.api.fleet_release import CLUSTER_ANNOTATION
 from sealane.api.model import Json
+from sealane.base.clock import timestamp
 from sealane.base.key import key_of
 from sealane.base.text import count, suggest
 from sealane.cli.commands.rollout.format import forecast_data, forecast_lines, status_lines
@@ -23,6 +24,7 @@ from sealane.fleet.upgrades.versions import parse_version
 from sealane.kube.client import KubeClient
 from sealane.service.display import headline, summarize
 from sealane.service.rollouts import actions
+from sealane.service.rollouts import freeze as freezes
 from sealane.service.rollouts.create import StartOptions, has_started, is_rejected, start_rollout
 from sealane.service.rollouts.gke_import import import_sequences
 from sealane.service.rollouts.objects import is_active, is_restored, is_upgrade, revision_of
@@ -233,12 +235,26 @@ async def resume(session: _Session) -> None:
     multiple=True,
     help="Approve no stage, but let this cluster take a minor version despite its preflight.",
 )
+@click.option(
+    "--waive-dependency",
+    "releases",
+    metavar="RELEASE",
+    multiple=True,
+    help="Approve no stage, but go ahead of this release's pending changes.",
+)
 @_with_session
-async def approve(session: _Session, stage: str | None, waive: tuple[str, ...]) -> None:
+async def approve(
+    session: _Session, stage: str | None, waive: tuple[str, ...], releases: tuple[str, ...]
+) -> None:
     """Let a rollout start on a stage that requires approval."""
     if waive and stage is not None:
         raise Failure("give --stage or --waive, not both", Exit.BAD_INPUT)
-    if waive:
+    if releases and (waive or stage is not None):
+        raise Failure("--waive-dependency cannot go with --stage or --waive", Exit.BAD_INPUT)
+    if releases:
+        names = ",".join(releases).split(",")
+        await _perform(session, partial(actions.waive_dependencies, names=names))
+    elif waive:
         await _perform(session, partial(actions.waive, clusters=",".join(waive).split(",")))
     else:
         await _perform(session, partial(actions.approve, stage=stage))
@@ -275,6 +291,40 @@ async def undo(session: _Session, wait: bool, limit: float | None) -> None:
     await _wait_and_show(session, waiter, limit)
     if not is_restored(waiter.rollouts[0]):
         raise Failure(headline(waiter.rollouts[0]))
+
+
+def _until(_: click.Context, __: click.Parameter, text: str | None) -> datetime | None:
+    try:
+        return None if text is None else freezes.parse_end(text, datetime.now(UTC))
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+@rollout.command()
+@click.option("--reason", required=True, help="Why. Status shows it.")
+@click.option(
+    "--until",
+    metavar="T",
+    callback=_until,
+    help="A time such as 2027-01-04T09:00:00Z, or a duration such as 36h. Default: no end.",
+)
+@_with_session
+async def freeze(session: _Session, reason: str, until: datetime | None) -> None:
+    """Start no change on a sequence's clusters. Rollbacks still pass."""
+    sequence = await freezes.freeze(session.client, await session.select(), reason, until)
+    end = timestamp(until) if until else "`sealane rollout unfreeze`"
+    session.show([f"{key_of(sequence)} frozen until {end}"], [sequence], single=True)
+
+
+@rollout.command()
+@_with_session
+async def unfreeze(session: _Session) -> None:
+    """End the freeze that `freeze` set."""
+    sequence, removed = await freezes.unfreeze(session.client, await session.select())
+    outcome = "unfrozen" if removed else "has no freeze to end"
+    if remaining := freezes.exclusions_in_force(sequence, datetime.now(UTC).timestamp()):
+        raise Failure(f"{key_of(sequence)}: {'; '.join(remaining)}; edit its spec.exclusions")
+    session.show([f"{key_of(sequence)} {outcome}"], [sequence], single=True)
 
 
 @rollout.command()

@@ -7,13 +7,14 @@ from sealane.api.rollout import RolloutStatus, StageProgress
 from sealane.base.clock import timestamp
 from sealane.base.duration import format_duration, parse_duration
 from sealane.base.text import some
+from sealane.cli.audit import audit_lines
 from sealane.cli.text import columns, short_revision
 from sealane.service.display import headline
 from sealane.service.rollouts.objects import is_upgrade, name_of, ref_of, revision_of, status_of
 from sealane.service.rollouts.select import Selection
 from sealane.service.rollouts.simulate import Forecast
 
-_CLUSTERS_SHOWN = 8
+_CLUSTERS_SHOWN, _FREEZES_SHOWN = 8, 3
 _ASSUMPTIONS = (
     "At the earliest: if each cluster is healthy at once, and each approval is given at once."
 )
@@ -53,7 +54,7 @@ def _sequence(sequence: Json) -> list[str]:
         if target := status.get(f"target{component}Version"):
             qualified = status.get(f"lastQualified{component}Version") or "none"
             lines.append(f"  {label}: target {target}, last qualified {qualified}")
-    return lines
+    return lines + [f"  {line}" for line in audit_lines(sequence, _FREEZES_SHOWN)]
 
 
 def _release(release: Json) -> list[str]:
@@ -73,6 +74,7 @@ def _rollout(selection: Selection, rollout: Json, now: datetime) -> list[str]:
         ("Reason", spec.get("reason", "")),
         ("Only for", ", ".join(spec.get("clusters", []))),
         ("Waived for", ", ".join(spec.get("waivedClusters", []))),
+        ("Ahead of", ", ".join(spec.get("waivedDependencies", []))),
         ("Options", ", ".join(options)),
         *_wait(status, now),
     ]
@@ -88,6 +90,7 @@ def _rollout(selection: Selection, rollout: Json, now: datetime) -> list[str]:
         if (more := stage.failed - len(stage.failures)) > 0:
             lines.append(f"Failed on {more} more in stage {stage.name}")
     lines += [f"Held back on {each.cluster}: {each.message}" for each in status.held_back]
+    lines += audit_lines(rollout)
     return [headline(rollout), *(f"  {line}" for line in lines)]
 
 
@@ -147,7 +150,7 @@ def forecast_data(forecast: Forecast) -> Json:
         {"name": name} | {key: value for key, value in status.dump().items() if key in fields}
         for name, status in forecast.ends.items()
     ]
-    return {"steps": steps, "rollouts": rollouts}
+    return {"steps": steps, "rollouts": rollouts, "freezes": forecast.freezes}
 
 
 def forecast_lines(forecast: Forecast, now: datetime) -> list[str]:
@@ -158,7 +161,7 @@ def forecast_lines(forecast: Forecast, now: datetime) -> list[str]:
         rows.append([when, step.rollout, step.stage, some(step.clusters, _CLUSTERS_SHOWN), remark])
     table = columns(rows) if forecast.steps else ["No more clusters would be changed."]
     ends = [f"{name} {_end(status, now)}" for name, status in forecast.ends.items()]
-    return [*table, "", *ends, _ASSUMPTIONS]
+    return [*table, "", *ends, *forecast.freezes, _ASSUMPTIONS]
 
 
 def _when(time: float, now: datetime) -> str:
