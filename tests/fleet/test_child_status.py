@@ -247,3 +247,20 @@ def test_a_child_stored_before_it_was_ever_healthy_is_not_healthy(stored):
 
 def test_a_child_stored_as_failed_stays_failed(stored):
     assert stored.ends(110, Outcome(Phase.FAILED, "ApplyFailed", "no")) is ChildPhase.FAILED
+
+
+def test_an_outage_does_not_hide_a_failure_of_the_change(child):
+    child.ends(110, Outcome(Phase.FAILED, "ApplyFailed", "no"))
+    child._more["outageStartTime"] = stamp(120)
+    assert child.says(120, NO_GIT) is ChildPhase.FAILED
+    child.annotations[WRITTEN_ANNOTATION] = stamp(LATE)
+    child.says(LATE, NO_GIT)
+    progress = child.progress(LATE + 300)
+    assert (progress.phase, progress.unknown) == (ChildPhase.PROGRESSING, True)
+    assert progress.since == LATE
+
+
+def test_a_child_that_an_earlier_release_stored_as_unreachable_is_unknown():
+    child = Child(ReasonMapping(), stores_phase=False)
+    child.says(LATE, Outcome(Phase.FAILED, "Unreachable", "no answer"))
+    assert child.progress(LATE + 300).unknown

@@ -186,3 +186,17 @@ async def test_a_cluster_joins_while_git_is_away(fleet, world, monkeypatch, kind
     await fleet.join("two", "canary")
     await fleet.runs("two", "A")
     assert (await world.ready(f"{kind.lower()}/web-one"))["status"]["runCount"] == 1
+
+
+@pytest.mark.long
+async def test_a_stack_follows_rewritten_history_without_a_run(fleet, world, stacks):
+    spec = stacks.stack(stack="${cluster.name}")["spec"] | {"projectRepo": fleet.repo.url}
+    await fleet.join("one", "canary")
+    await fleet.commit({"Pulumi.yaml": "{name: app, runtime: yaml}"})
+    await fleet.start(sequence(*CANARY), release(kind="Stack", template=spec))
+    await fleet.reaches(1, "COMPLETED")
+    assert await kept(world)
+    commit = rewrite(fleet.repo)
+    await restart(world)
+    assert (await world.ready("stack/web-one", commit))["status"]["runCount"] == 1
+    assert await fleet.rollouts() == ["web-1"]

@@ -4,12 +4,20 @@ import json
 
 import pytest
 
+from sealane.kube.client import KubeClient
+from sealane.kube.config import load_connection
 from sealane.kube.resources import Resource
+from sealane.reconciler.engine import Failed
 from sealane.service.display import _rollout_state
-from tests.support.fleet import release, stage
+from tests.support.aws import REGION, fake_aws, template
+from tests.support.chart_servers import chart_repository
+from tests.support.charts import chart_files
+from tests.support.fleet import release, sequence, stage
 from tests.support.hooks import end_job, job, job_names, running_job
 from tests.support.manifests import config_map, manifest
+from tests.support.members import Relay
 from tests.support.upgrades import open_rig
+from tests.support.waiting import until
 
 CHILD = "manifestset/web-one"
 CANARY = [stage("canary", deadline="10m")]
@@ -31,8 +39,8 @@ def web_path(fleet):
     return f"/api/v1/namespaces/{fleet.namespace('one')}/configmaps/web"
 
 
-async def in_outage(world):
-    found = await world.wait(CHILD, lambda obj: "outageStartTime" in obj["status"])
+async def in_outage(world, child=CHILD):
+    found = await world.wait(child, lambda obj: "outageStartTime" in obj["status"])
     return found["status"]
 
 
@@ -164,3 +172,76 @@ async def test_a_rollback_says_what_an_absent_cluster_runs_until_it_is_back(rig,
     status = await fleet.rollout(2, lambda s: _rollout_state(s) == "RolledBack")
     assert "clusters" not in status["rollback"]
     assert await fleet.version("one") == "A"
+
+
+async def test_a_hub_that_is_away_in_mid_run_fails_nothing(rig, fleet, world, plane):
+    await started(rig)
+    await fleet.reaches(1, "COMPLETED")
+    await world.stop()
+    async with Relay(plane) as hub:
+        (world.dir / "hub").write_text(hub.kubeconfig)
+        async with KubeClient(load_connection(world.dir / "hub")) as client:
+            direct, world.client = world.client, client
+            await world.start()
+            world.client = direct
+            hook = job("migrate", {"argocd.argoproj.io/hook": "PreSync"})
+            await fleet.commit({"web/hook.yaml": json.dumps(hook)})
+            running = await running_job(world, "migrate", fleet.namespace("one"))
+            await world.wait(
+                CHILD, lambda obj: "migrate" in obj["status"]["conditions"][0]["message"]
+            )
+            hub.cut()
+            await end_job(world, running)
+            runs, [run] = world.operator._local_runs, world.operator.mgr.fence.local_runs
+            await until(lambda: isinstance(runs.observe(run), Failed))
+            hub.mend()
+
+            async def has_ended():
+                await world.clock.skip(2)
+                return (await world.get("rollout/web-2"))["status"]["state"] != "RUNNING"
+
+            await until(has_ended)
+            assert await state(fleet, 2) == "COMPLETED"
+            assert (await world.get(CHILD))["status"]["history"][1]["outage"]
+            await world.stop()
+
+
+async def test_a_chart_server_that_is_away_holds_the_stage(fleet, world):
+    with chart_repository() as charts:
+        charts.publish(chart_files())
+        chart = {"chart": "app", "repositoryOpts": {"repo": charts.url}}
+        gated = [CANARY[0] | {"requireApproval": True}]
+        await fleet.begin(gated, release(kind="ChartRelease", template=chart))
+        await fleet.waits(1, "Approval")
+        charts.down = True
+        await world.restart(cache_dir=world.dir / "empty")
+        await world.edit("rollout/web-1", approvedStages=["canary"])
+        await in_outage(world, "chartrelease/web-one")
+        await world.skip(300)
+        assert await state(fleet, 1) == "RUNNING"
+        charts.down = False
+        await world.skip(61)
+        await fleet.reaches(1, "COMPLETED")
+
+
+@pytest.mark.long
+async def test_aws_may_throttle_and_then_git_may_go(fleet, world, ministack):
+    source = {"kind": "GitSource", "name": "source"}
+    spec = {"stackName": "${cluster.name}", "interval": "1h", "sourceRef": source}
+    async with fake_aws(ministack) as aws:
+        world.env["AWS_ENDPOINT_URL"] = aws.url
+        aws.faults.throttle()
+        await fleet.join("one", "canary")
+        await fleet.commit({"template.yaml": template()})
+        web = release(kind="CloudFormationStack", template=spec)
+        await fleet.start(sequence(*CANARY), web, aws_region=REGION)
+        await in_outage(world, "cloudformationstack/web-one")
+        await world.clock.skip(300)
+        aws.faults.heal()
+        await world.clock.skip(61)
+        await fleet.reaches(1, "COMPLETED")
+        fleet.repo.path.rename(world.dir / "away")
+        await world.restart(cache_dir=world.dir / "empty", aws_region=REGION)
+        await fleet.join("two", "canary")
+        await world.ready("cloudformationstack/web-two")
+        await world.stop(interrupt=True)
