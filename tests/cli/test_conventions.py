@@ -22,7 +22,8 @@ API_COMMANDS = [
     "sync stacks --all",
     "render frel/a --cluster b",
     *(f"rollout {verb} a" for verb in ("status", "plan", "start", "pause", "resume", "approve")),
-    *(f"rollout {verb} a" for verb in ("cancel", "complete-stage", "undo", "prune")),
+    *(f"rollout {verb} a" for verb in ("cancel", "complete-stage", "undo", "prune", "unfreeze")),
+    "rollout freeze a --reason b",
 ]
 # These need no cluster, make their own, or report on an unhealthy one as part of their job.
 OTHERS = {"init", "up", "validate", "crds", "schemas", "tools", "completion"}

@@ -3,6 +3,8 @@
 import asyncio
 from functools import partial
 
+import aiohttp
+
 from sealane.api.audit import AUDIT, MAX_SIGNATURE_BYTES, AuditedStatus, Signature
 from sealane.api.plan import APPROVE
 from sealane.kube.errors import ApiError
@@ -13,9 +15,11 @@ from sealane.service.rollouts import actions
 from sealane.service.rollouts.create import StartOptions, start_rollout
 from sealane.service.rollouts.objects import ROLLOUTS
 from sealane.service.rollouts.select import read_selection
+from sealane.web.server import serving
 from tests.support.fleet import release, stage
 from tests.support.manifests import manifest
 from tests.support.people import install_roles, run, trail
+from tests.support.waiting import until
 
 THEN, NOW = "2026-01-01T00:00:00Z", "2026-02-01T00:00:00Z"
 
@@ -120,6 +124,31 @@ async def test_a_run_names_who_asked_for_it_and_who_approved_it(world, fleet):
         ("Suspended", "ed", ""),
     ]
     assert (await run(world, f"get {name} -o wide")).out.split()[-2:] == ["ed", "Suspended"]
+
+
+async def test_the_web_ui_signs_an_action_and_shows_the_trail_and_a_freeze(world, fleet):
+    [ann] = await install_roles(world, ann=["approver"])
+    await fleet.begin([stage("canary", requireApproval=True)])
+    await fleet.waits(1, "Approval")
+    await run(world, "rollout freeze main --reason sale")
+    await world.settle()
+    name = f"Rollout/{world.namespace}/web-1"
+    uid = (await world.get("rollout/web-1"))["metadata"]["uid"]
+    async with serving(ann, [world.namespace], 0) as link:
+        origin, _, token = link.partition("/#token=")
+
+        async def ask(path, method="GET"):
+            headers = {"Authorization": f"Bearer {token}", "Origin": origin}
+            async with aiohttp.request(method, f"{origin}/api/{path}", headers=headers) as answer:
+                return await answer.json()
+
+        async def shown():
+            return (await ask(f"object/{name}"))["object"]["audit"][:-1]
+
+        assert "done" in await ask(f"act/{name}/approve?uid={uid}&what=canary", "POST")
+        [entry] = await until(shown)
+        assert (entry["who"], entry["what"]) == ("ann", "Approved canary")
+        assert "frozen (sale)" in (await ask("fleet"))["sequences"][0]["warnings"][0]
 
 
 async def test_the_policy_refuses_a_line_that_is_untrue_changed_or_removed_early(world):

@@ -16,6 +16,7 @@ from sealane.service.rollouts.objects import SEQUENCES
 from tests.support.fleet import release, sequence, stage
 from tests.support.manifests import manifest
 from tests.support.people import install_roles, run, trail
+from tests.support.upgrades import open_rig
 from tests.support.waiting import until
 from tests.support.world import condition
 
@@ -80,6 +81,19 @@ async def test_it_holds_releases_and_joiners_but_no_undo_or_hotfix(world, fleet)
     status = (await world.get("rolloutsequence/main"))["status"]
     assert "Frozen" not in [each["type"] for each in status["conditions"]]
     assert (trail(status)[-1], status["lastFreezeEndTime"]) == (("Unfroze", user, ""), hour["end"])
+
+
+async def test_it_holds_an_upgrade(world, fleet):
+    async with open_rig(fleet) as rig:
+        await rig.add("one")
+        await rig.start(stages=[stage("canary")])
+        await run(world, "rollout freeze main --reason sale --until 2d")
+        await rig.ask("up", "1.34.3")
+        assert (await fleet.waits("up", "Maintenance"))["waitingFor"]["until"]
+        assert await rig.records("one") == [("1.33.4", "1.33.4")]
+        await run(world, "rollout unfreeze main")
+        await rig.told("one", "1.34.3", "1.33.4")
+        assert trail(await fleet.waits("up", "Cluster")) == [("Started", "", "")]
 
 
 async def test_it_outlives_drift_repair_and_new_commits_of_the_sequence(world, fleet):
