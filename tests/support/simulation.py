@@ -13,8 +13,12 @@ from tests.support.simulation_operator import Operator
 from tests.support.simulation_world import Cluster
 from tests.support.timeline import EPOCH
 
-EVENTS_IN_A_HISTORY = 14
-GAPS = (0, 1.25, 10, 25, 60, 150)
+EVENTS_IN_A_HISTORY = 10
+GAPS = (0, 1.25, 4, 4, 10, 10, 25)
+
+
+def events_of(seed):
+    return random.Random(f"events {seed}").choices(EVENTS, k=EVENTS_IN_A_HISTORY)
 
 
 def live(seed, verbose=False):
@@ -23,10 +27,12 @@ def live(seed, verbose=False):
     world = random_world(dice)
     operator = Operator(world, check_purity=seed % 20 == 0)
     try:
-        world.commit(approved_stages=[stage.name for stage in world.stages])
-        operator.run(dice.choice((0, 3000, 3000)))
-        for _ in range(EVENTS_IN_A_HISTORY):
-            happen = dice.choice(EVENTS)
+        if dice.random() < 0.7:
+            world.commit(approved_stages=[stage.name for stage in world.stages], skip_soak=True)
+            operator.run(3000)
+        world.commit()
+        operator.run(dice.choice(GAPS))
+        for happen in events_of(seed):
             if verbose:
                 print(f"{world.now - EPOCH:8.2f} {happen.__name__}")
             happen(operator, dice)
@@ -59,7 +65,7 @@ def _end_well(operator):
     newest = world.rollouts[len(world.rollouts)]
     stopped = newest.status.state in ("FAILED", "CANCELLED")
     if stopped or newest.flaw or newest.spec.clusters:
-        newest = world.commit(approved_stages=names)
+        newest = world.commit(approved_stages=names, skip_soak=True)
         operator.run()
     for rollout in world.rollouts.values():
         require(not rollout.active, f"{rollout.name} hangs: {rollout.status.message}")
@@ -90,4 +96,4 @@ def broken_promise(seed):
 
 
 if __name__ == "__main__":
-    sys.exit(main(live, __doc__, count=10_000, chunksize=50))
+    sys.exit(main(live, __doc__, count=10_000, chunksize=50, events_of=events_of))

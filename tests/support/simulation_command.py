@@ -2,6 +2,7 @@
 
 import argparse
 import time
+from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
@@ -16,7 +17,7 @@ def first_violation(live, seed):
     return None
 
 
-def main(live, description, count, chunksize):
+def main(live, description, count, chunksize, events_of=lambda seed: ()):
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("count", type=int, nargs="?", default=count)
     parser.add_argument("--seed", type=int)
@@ -27,5 +28,8 @@ def main(live, description, count, chunksize):
     with ProcessPoolExecutor() as pool:
         broken = list(filter(None, pool.map(attempt, range(args.count), chunksize=chunksize)))
     took = time.monotonic() - began
+    events = Counter(each.__name__ for seed in range(args.count) for each in events_of(seed))
+    for name, times in events.most_common():
+        print(f"{times:7} {name}")
     print(*broken, f"{args.count} histories in {took:.0f} s, {len(broken)} broken", sep="\n")
     return bool(broken)

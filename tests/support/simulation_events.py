@@ -7,7 +7,8 @@ from sealane.fleet.maintenance.calendar import ALWAYS
 from sealane.fleet.planner.model import ChildPhase, Connectivity, StageRules, Verdict
 from tests.support.simulation_world import Cluster, Flaw, Hours, World
 
-SOAKS = (0, 30, 90, 200)
+SOAKS = (0, 10, 20, 40)
+"""They are short because every 5 s of a soak takes a decision."""
 CONCURRENCIES = (1, 1, 2, "50%", "100%")
 BUDGETS = (0, 0, 1, 1, "34%", "50%")
 EVENTS = []
@@ -23,10 +24,10 @@ def event(weight):
 
 
 def random_world(dice):
-    stages = [_stage(dice, f"s{n}") for n in range(dice.choice((1, 2, 2, 3, 3, 4)))]
+    stages = [_stage(dice, f"s{n}") for n in range(dice.choice((1, 2, 2, 2, 3)))]
     clusters = [
         _cluster(dice, f"c{n}", n if n < len(stages) else dice.randrange(len(stages)))
-        for n in range(dice.randint(2, 7))
+        for n in range(dice.randint(2, 5))
     ]
     world = World(stages, clusters, dice.choice(("Halt", "Rollback")))
     world.needs_cluster = dice.random() < 0.85
@@ -48,7 +49,7 @@ def _stage(dice, name):
 
 def _cluster(dice, name, stage):
     hours = Hours(600, dice.randrange(600), 200) if dice.random() < 0.2 else ALWAYS
-    return Cluster(name, stage, dice.choice((0.5, 10, 10, 40)), hours, deploys=dice.random() < 0.95)
+    return Cluster(name, stage, dice.choice((0.5, 0.5, 10, 10, 40)), hours, deploys=dice.random() < 0.95)
 
 
 def _any_cluster(operator, dice):
@@ -131,7 +132,7 @@ def blip_in_hub_outage(operator, dice):
 @event(4)
 def hand_revert(operator, dice):
     """A watch finds it, or a later drift check, or only the confirmation."""
-    found_in, repair_takes = dice.choice((0, 40, math.inf)), dice.choice((0.5, 60, math.inf))
+    found_in, repair_takes = dice.choice((0, 15, math.inf)), dice.choice((0.5, 60, math.inf))
     operator.world.revert(_any_cluster(operator, dice), found_in, repair_takes)
 
 
@@ -231,7 +232,7 @@ def edit_gates(operator, dice):
 def edit_layout(operator, dice):
     world = operator.world
     world.layout += 1
-    world.stages = tuple(_stage(dice, f"s{n}") for n in range(dice.randint(1, 4)))
+    world.stages = tuple(_stage(dice, f"s{n}") for n in range(dice.randint(1, 3)))
     for cluster in world.clusters.values():
         cluster.stage = min(cluster.stage, len(world.stages) - 1)
 

@@ -247,7 +247,8 @@ class World(Timeline):
         else:
             condition = ChildPhase.PROGRESSING if flaw is Flaw.HANGS else cluster.workload
         settled = (ChildPhase.READY, ChildPhase.RERUNNING, ChildPhase.HELD)
-        if child.phase in settled and condition not in settled:
+        resyncs = (child.phase, condition) == (ChildPhase.READY, ChildPhase.RERUNNING)
+        if resyncs or (child.phase in settled and condition not in settled):
             child.since = self.now
         child.phase = condition
         child.was_ready |= condition is ChildPhase.READY

@@ -25,6 +25,20 @@ class _Doubt(NamedTuple):
     cause: Cause
     start: float
     end: float = math.inf
+    drifted: bool = False
+
+
+def _held_since(doubts: dict[str, _Doubt], testing: set[str], spare: int) -> float:
+    """Return since when too few clusters have been seen to run the change, or infinity.
+
+    `maxFailures` covers `spare` clusters in doubt, but no drift. That may be found long after it
+    began, and nothing records whether other clusters had used up `maxFailures` by then.
+    """
+    since = [each.start for each in doubts.values() if each.drifted]
+    since += sorted(each.start for each in doubts.values())[spare:]
+    if testing <= doubts.keys():
+        since.append(max(doubts[name].start for name in testing))
+    return min(since, default=math.inf)
 
 
 class Soak:
@@ -74,15 +88,20 @@ class Soak:
         if not testing:
             left = "the clusters that were soaking have left"
             return self.restart(describe(unhealthy | counts.failed) or left)
+        if not self._watched:
+            stage.confirmation_start_time = None  # Its deadline must not run on unwatched.
         if not self._length:
+            stage.soak_held_time, stage.uncounted_seconds = None, 0  # The soak may have been cut.
             return None
         if stage.checked_time and checked < self.end and self._was_unwatched(checked):
             self._hold(max(checked, began))
+        doubts = {n: each for n, each in doubts.items() if each.drifted or n not in unhealthy}
         spare = counts.budget - len(unhealthy) - len(counts.failed)
-        if len(doubts) > spare or testing <= doubts.keys():
-            starts = sorted(each.start for each in doubts.values())
-            self._hold(max(starts[min(spare, len(starts) - 1)], began))
-            self.held_by = {n: each.cause for n, each in doubts.items() if each.end > self._now}
+        if (since := _held_since(doubts, testing, spare)) < math.inf:
+            self._hold(max(since, began))
+        lasting = {name: each for name, each in doubts.items() if each.end > self._now}
+        if _held_since(lasting, testing, spare) < math.inf:
+            self.held_by = {name: each.cause for name, each in lasting.items()}
         if self.held_by:
             if (first := min(doubts[name].end for name in self.held_by)) < math.inf:
                 self._scheduler.decision.requeue_by(first)
@@ -112,15 +131,15 @@ class Soak:
             for lapse in progress.lapses if self._length else ():
                 if lapse.end <= checked or self._now + CLOCK_SLACK < lapse.end < math.inf:
                     continue
-                new = _Doubt(Cause(lapse.message, progress.object), lapse.start, lapse.end)
+                cause = Cause(lapse.message, progress.object)
                 if lapse.reason == "Unhealthy":
-                    unhealthy.setdefault(name, new.cause)
-                else:
-                    old = doubts.get(name, new)
-                    doubts[name] = _Doubt(
-                        old.cause, min(old.start, new.start), max(old.end, new.end)
-                    )
-        return unhealthy, {name: each for name, each in doubts.items() if name not in unhealthy}
+                    unhealthy.setdefault(name, cause)
+                    continue
+                old = doubts.get(name, _Doubt(cause, lapse.start, lapse.end))
+                start, end = min(old.start, lapse.start), max(old.end, lapse.end)
+                drifted = old.drifted or lapse.reason == "Drifted"
+                doubts[name] = _Doubt(old.cause, start, end, drifted)
+        return unhealthy, doubts
 
     def _was_unwatched(self, checked: float) -> bool:
         """Whether the operator was away since `checked`, or so stalled that it ran no checks."""

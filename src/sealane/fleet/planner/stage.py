@@ -166,31 +166,36 @@ class StageEvaluator:
         stage.confirmation_start_time = stage.confirmation_start_time or stamp(self._now)
         since = scheduler.with_grace(self._index, seconds(stage.confirmation_start_time))
         if scheduler.is_overdue(self._index, since):
-            return self._end_confirmation(counts)
+            return self._end_confirmation(counts, seconds(stage.confirmation_start_time))
         busy = {n: waiting[n] for n, e in counts.done.items() if e.phase is not ChildPhase.READY}
         until = since + scheduler.deadline(self._index)
         if busy:
             return Pending(wait_for("Confirmation", busy, f"{message}, which waits for ", until))
         return Pending(Wait(reason="Confirmation", message=message, until=stamp(math.ceil(until))))
 
-    def _unconfirmed(self, counts: StageCounts, after: float) -> dict[str, Cause]:
+    def _unconfirmed(
+        self, counts: StageCounts, after: float, runs_before: float = math.inf
+    ) -> dict[str, Cause]:
         results = self._rollout.check_results
         found = dict.fromkeys(counts.unchecked, Cause("its checks have not answered yet"))
         for name, each in counts.done.items():
-            if each.phase is not ChildPhase.READY:
+            if each.phase is not ChildPhase.READY and each.since <= runs_before:
                 found[name] = Cause(each.message, each.object)
             elif name not in results or results[name].confirmed < after:
                 found[name] = Cause("its live state could not be read", each.object)
         return found
 
-    def _end_confirmation(self, counts: StageCounts) -> StageResult:
-        """Count as failed the clusters that the deadline finds unconfirmed."""
+    def _end_confirmation(self, counts: StageCounts, began: float) -> StageResult:
+        """Count as failed the clusters that have not been confirmed at any time since the soak.
+
+        In a large stage some child may always be in a resync, so a later run is no failure.
+        """
         limit = format_duration(self._scheduler.deadline(self._index))
         counts.failed |= {
             name: cause._replace(
                 message=f"not confirmed within the deadline of {limit}: {cause.message}"
             )
-            for name, cause in self._unconfirmed(counts, self._soak.end).items()
+            for name, cause in self._unconfirmed(counts, self._soak.end, began).items()
         }
         counts.done = {name: e for name, e in counts.done.items() if name not in counts.failed}
         counts.unchecked = {}
