@@ -48,8 +48,7 @@ def _end_well(operator):
     world = operator.world
     names = [stage.name for stage in world.stages]
     for rollout in world.rollouts.values():
-        if rollout.active:
-            rollout.steer(paused=False, approved_stages=names)
+        rollout.steer(paused=False, approved_stages=names)
     operator.run()
     for rollout in world.rollouts.values():
         wait = rollout.active and rollout.status.waiting_for

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from sealane.fleet.maintenance.calendar import ALWAYS
 from sealane.fleet.planner.model import ChildPhase, Connectivity, StageRules, Verdict
+from tests.support.simulation_scaling import Scaling
 from tests.support.simulation_world import Cluster, Flaw, Hours, World
 
 SOAKS = (0, 10, 20, 40)
@@ -105,6 +106,24 @@ def flap_everywhere(operator, dice):
 def bad_check(operator, dice):
     bad = dice.choice((Verdict.NO_PASS, Verdict.NO_PASS, Verdict.FAIL))
     _for_a_while(operator, dice, _any_cluster(operator, dice), "check", bad, Verdict.PASS)
+
+
+@event(4)
+def scaling(operator, dice):
+    Scaling(
+        operator.world,
+        _any_cluster(operator, dice),
+        replicas=dice.choice((2, 3, 10)),
+        drain=dice.random() < 0.4,
+        takes=dice.choice((2, 25, 150)),
+        crashes=dice.random() < 0.2,
+    )
+
+
+@event(2)
+def child_outage(operator, dice):
+    world, cluster = operator.world, _any_cluster(operator, dice)
+    _for_a_while(operator, dice, cluster, "blind_since", cluster.blind_since or world.now, None)
 
 
 @event(3)

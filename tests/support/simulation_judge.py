@@ -15,6 +15,8 @@ from tests.support.simulation_world import Flaw
 
 _UNNOTICED = 60
 """For so long, the hub may be away while the operator watches on and has nothing to save."""
+_GRACE = 65
+"""After the operator has the hub again, children have a minute to report."""
 _SLACK = 3
 """Status rounds the start of an outage down, and a confirmation takes a moment after its end."""
 
@@ -96,6 +98,7 @@ class Judge:
             cluster.connectivity is Connectivity.DOWN
             or cluster.dead_unseen
             or cluster.never_confirms
+            or cluster.blind_since
             or (cluster.child and cluster.child.phase is not ChildPhase.READY)
             or self._fails_check(cluster)
         )
@@ -210,7 +213,7 @@ class Judge:
         return cluster.child and self._world.verdict(cluster) is not Verdict.PASS
 
     def _is_lost(self, cluster, number):
-        ailing = cluster.number == number and (cluster.dead_unseen or self._fails_check(cluster))
+        ailing = cluster.number == number and (cluster.dead_unseen or cluster.blind_since or self._fails_check(cluster))
         return (
             ailing or cluster.connectivity is Connectivity.DOWN or self._has_failed(cluster, number)
         )
@@ -266,6 +269,8 @@ class Judge:
             require(approved, f"{what} without approval")
             members, budget = self._stage(rollout, cluster.stage)
             known = [c for c in members if contacted or c.connectivity is not Connectivity.DOWN]
+            if world.now < max(world.operator_back, world.hub_back, world.save_lost) + _GRACE:
+                known = [c for c in known if c.child and c.child.phase is ChildPhase.FAILED]
             failed = sum(self._has_failed(c, spec.number) for c in known)
             require(failed <= budget, f"{what} with the failure budget spent")
 

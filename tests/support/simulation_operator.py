@@ -150,6 +150,7 @@ class Operator:
 
     def _save(self, rollout, status):
         lost, self.loses = self.loses, None
+        self.world.save_lost = self.world.now if lost else self.world.save_lost
         if not self.world.hub_up or lost == "request":
             raise HubError
         self.judge.allow_save(rollout, status)

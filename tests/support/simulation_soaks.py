@@ -15,7 +15,7 @@ def is_well(world, cluster, number):
         cluster.number == number
         and cluster.child.phase in HEALTHY
         and cluster.connectivity is not Connectivity.DOWN
-        and not cluster.suspended
+        and not (cluster.suspended or cluster.blind_since)
         and world.verdict(cluster) is Verdict.PASS
     )
 

@@ -108,6 +108,8 @@ class Cluster:
     """It has died, and only a full look would show it yet."""
     never_confirms: bool = False
     """Its child's status cannot be refreshed."""
+    blind_since: float | None = None
+    """Since when its child cannot tell its health, for an outage of something that it reads."""
     revert: Revert | None = None
     live: int = 0
     """The rollout that was last applied."""
@@ -152,7 +154,7 @@ class World(Timeline):
         """Each write, as (time, cluster, number)."""
         self.incidents = []
         """Those on which no decision has been saved. They go if the operator stops."""
-        self.operator_back = self.hub_back = self.hub_left = 0
+        self.operator_back = self.hub_back = self.hub_left = self.save_lost = 0
 
     @property
     def operator_up(self):
@@ -272,6 +274,8 @@ class World(Timeline):
         revert, starts = cluster.revert, {}
         if child.phase not in HEALTHY:
             starts["Unhealthy"] = self.now
+        if cluster.blind_since or self.is_cut_off(cluster):
+            starts["Unknown"] = self.now
         if revert and revert.repaired_at:
             starts["Drifted"] = revert.last_good
         if not (starts or child.lapses or child.unsaved):
@@ -318,26 +322,29 @@ class World(Timeline):
         ]
 
     def seen_progress(self):
-        return {
-            c.name: ClusterProgress(
-                child.number,
-                child.phase,
-                child.written,
-                child.since,
-                suspended=c.suspended,
-                needs_user=child.phase is ChildPhase.HELD,
-                guarded=c.holds_data and bool(child.undoes) and child.phase is ChildPhase.HELD,
-                really_deploys=c.deploys,
-                undoes=child.undoes,
-                lapses=child.lapses,
-            )
-            for c in self.clusters.values()
-            if (child := c.child)
-        }
+        return {c.name: _progress(c, c.child) for c in self.clusters.values() if c.child}
 
     def blockers(self, rollout):
         unrenderable = self.clusters.keys() if rollout.flaw is Flaw.UNRENDERABLE else set()
         return _Blockers(unrenderable - rollout.spares)
+
+
+def _progress(cluster, child):
+    held = child.phase is ChildPhase.HELD
+    unknown = bool(cluster.blind_since) and child.phase is ChildPhase.READY
+    return ClusterProgress(
+        child.number,
+        ChildPhase.PROGRESSING if unknown else child.phase,
+        child.written,
+        max(child.since, cluster.blind_since) if unknown else child.since,
+        suspended=cluster.suspended,
+        needs_user=held,
+        guarded=cluster.holds_data and bool(child.undoes) and held,
+        really_deploys=cluster.deploys,
+        undoes=child.undoes,
+        unknown=unknown,
+        lapses=child.lapses,
+    )
 
 
 @dataclass

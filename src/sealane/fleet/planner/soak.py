@@ -93,7 +93,7 @@ class Soak:
         if not self._length:
             stage.soak_held_time, stage.uncounted_seconds = None, 0  # The soak may have been cut.
             return None
-        if stage.checked_time and checked < self.end and self._was_unwatched(checked):
+        if stage.checked_time and checked < self.end < math.inf and self._was_unwatched(checked):
             self._hold(max(checked, began))
         doubts = {n: each for n, each in doubts.items() if each.drifted or n not in unhealthy}
         spare = counts.budget - len(unhealthy) - len(counts.failed)
