@@ -23,12 +23,26 @@ def made(kind, name, **fields):
     return {"apiVersion": version, "kind": kind, "metadata": {"name": name}} | fields
 
 
+def addon(**minors):
+    return {"name": "proxy", "values": {f"1.{key[1:]}": each for key, each in minors.items()}}
+
+
+def proxy(sequence="main"):
+    spec = {"sourceRef": {"kind": "GitSource", "name": "a"}, "path": "${cluster.values.dir}"}
+    template = {"kind": "ManifestSet", "spec": spec}
+    return made(
+        "FleetRelease", "proxy", spec={"sequenceRef": {"name": sequence}, "template": template}
+    )
+
+
 def offering(*versions, **spec):
     spec |= {"stages": STAGES, "availableVersions": list(versions)}
     return made("RolloutSequence", "main", spec=spec)
 
 
-@pytest.mark.parametrize(("name", "rendered"), [("eks", 0), ("gke", 0), ("cluster-api", 12)])
+@pytest.mark.parametrize(
+    ("name", "rendered"), [("eks", 0), ("gke", 0), ("cluster-api", 12), ("addons", 0)]
+)
 def test_each_example_validates(name, rendered):
     done = run("validate", ROOT / f"examples/upgrades/{name}/manifests.yaml", "--source-dir", ROOT)
     assert (done.exit_code, done.stderr) == (0, "")
@@ -48,6 +62,20 @@ def test_each_example_validates(name, rendered):
             ],
             "but not 1.33",
         ),
+        (
+            [offering("1.33.1", "1.34.1", addons=[addon(v33={"dir": "a"})]), proxy()],
+            "spec.addons[0].values: there are none for 1.34",
+        ),
+        (
+            [
+                offering(addons=[addon(v33={"dir": "a"}, v34={"dri": "b"})]),
+                proxy(),
+                made("Cluster", "a", spec={"fleet": STAGES[0]["fleetProjects"][0].split("/")[-1]}),
+            ],
+            "(for Cluster a at 1.34)",
+        ),
+        ([offering(addons=[addon()]), proxy("other")], "FleetRelease proxy goes through other"),
+        ([offering(addons=[addon(**{"v34.1": {}})])], "'1.34.1' is not a minor version"),
     ],
 )
 def test_validate_names_a_bad_version(objects, cause):
@@ -55,6 +83,13 @@ def test_validate_names_a_bad_version(objects, cause):
         run("validate", "-", stdin="\n".join(map(json.dumps, objects)))
     [problem] = raised.value.details
     assert cause in problem
+
+
+def test_an_addon_is_rendered_for_the_newest_minor():
+    example = ROOT / "examples/upgrades/addons/manifests.yaml"
+    done = run("render", example, "--cluster", "canary", "--source-dir", ROOT)
+    assert "kube-proxy:v1.34.1" in done.stdout
+    assert "its values for Kubernetes 1.34" in done.stderr
 
 
 def test_a_gap_that_an_unseen_config_map_may_fill_is_no_problem():

@@ -4,6 +4,9 @@ import json
 
 import pytest
 
+from sealane.service.rollouts.create import StartOptions
+from sealane.service.rollouts.select import select
+from sealane.service.rollouts.simulate import forecast_selection
 from tests.support.fleet import BROKEN, release, stage
 from tests.support.manifests import config_map
 from tests.support.upgrades import open_rig
@@ -33,6 +36,13 @@ def following(name="proxy", **spec):
     return release(name, template={"path": name + "/${cluster.values.dir}"}, **spec)
 
 
+async def planned(world):
+    selection = await select(world.client, world.namespace, "main")
+    now = world.clock.now().timestamp()
+    found = await forecast_selection(world.client, selection, StartOptions(), now)
+    return [(step.rollout, *step.clusters, *step.addons) for step in found.steps], found.ends
+
+
 async def test_each_cluster_takes_the_control_plane_then_addons_then_nodes(rig, fleet, world):
     await rig.add("one")
     await rig.add("two", "rest")
@@ -45,10 +55,15 @@ async def test_each_cluster_takes_the_control_plane_then_addons_then_nodes(rig, 
     wait = (await rig.says(PLANE, "add-on proxy has no values for 1.34"))["waitingFor"]
     assert (wait["reason"], wait["needsPerson"]) == ("Addons", True)
     assert await rig.records("one") == [("1.33.4", "1.33.4")]
+    steps, ends = await planned(world)
+    assert (steps, ends[PLANE].waiting_for.reason) == ([], "Addons")
 
     await world.edit("rolloutsequence/main", addons=[addon(v33="old", v34="new")])
     await rig.told("one", "1.34.3")
     assert await fleet.versions(folder="proxy") == ["33", "33"]
+    steps, ends = await planned(world)
+    assert steps == [(PLANE, "two", "proxy"), ("nodes 1.34.3 (new)", "one")]
+    assert {each.state for each in ends.values()} == {"COMPLETED"}
     await world.edit("manifestset/proxy-one", suspend=True)
     await rig.upgrade("one", "1.34.3")
     await world.restart()

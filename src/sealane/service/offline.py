@@ -2,7 +2,7 @@
 
 import contextlib
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from sealane.base.errors import TerminalError
 from sealane.fleet.releases.templating import Variables, layered
 from sealane.fleet.sequences.assignment import ClusterView, assign
 from sealane.fleet.upgrades.model import COMPONENTS
-from sealane.fleet.upgrades.versions import read_version
+from sealane.fleet.upgrades.versions import parse_version, read_version
 from sealane.fleet.upgrades.versions_configmap import config_map_name
 from sealane.kube.documents import Document
 from sealane.kube.manifest_files import find_object, is_a, namespace_of
@@ -101,8 +101,23 @@ def offline_session(options: RenderOptions) -> Iterator[OfflineSession]:
         yield OfflineSession(options, DiskCache(Path(scratch)))
 
 
+def minor_values(name: str, release: FleetReleaseSpec, nearby: list[Json]) -> dict[str, Json]:
+    """Return a release's values by Kubernetes minor, if its sequence has it as an add-on."""
+    found = find_object(nearby, ROLLOUT_SEQUENCE, release.sequence_ref.name)
+    return RolloutSequenceSpec.model_validate(found["spec"]).minor_values(name) if found else {}
+
+
+def assumed_minor(minors: Collection[str], cluster: str, nearby: list[Json]) -> str:
+    """No file says what a cluster runs. Use its `initialVersion`, or else the newest minor."""
+    spec = (find_object(nearby, CLUSTER, cluster) or {}).get("spec") or {}
+    initial = read_version(spec.get("initialVersion"))
+    if initial and str(initial.minor) in minors:
+        return str(initial.minor)
+    return max(minors, key=parse_version, default="")
+
+
 def cluster_variables(
-    release: FleetReleaseSpec, nearby: list[Json]
+    release: FleetReleaseSpec, nearby: list[Json], by_minor: Json | None = None
 ) -> Iterator[tuple[Variables, bool]]:
     """Yield the variables of each Cluster in `nearby` that the release targets.
 
@@ -120,7 +135,8 @@ def cluster_variables(
     for cluster, stage in assigned:
         maps = [find_object(nearby, CONFIG_MAPS, each.name) for each in cluster.spec.values_from]
         data = [{k: v or "" for k, v in (m.get("data") or {}).items()} for m in maps if m]
-        values = layered(sequence.values, sequence.stages[stage].values, *data, cluster.spec.values)
+        shared = sequence.values, sequence.stages[stage].values, by_minor or {}
+        values = layered(*shared, *data, cluster.spec.values)
         yield Variables(cluster.name, cluster.labels, values), all(maps)
 
 

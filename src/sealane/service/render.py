@@ -30,7 +30,9 @@ from sealane.service.objects import require
 from sealane.service.offline import (
     OfflineSession,
     RenderOptions,
+    assumed_minor,
     cluster_variables,
+    minor_values,
     offline_session,
 )
 from sealane.sources.snapshot import snapshot_of
@@ -140,9 +142,13 @@ def _child(release: Json, cluster: str, objects: list[Json], options: RenderOpti
     nearby, sequence = in_same_namespace(objects, release), spec.sequence_ref.name
     if not find_object(nearby, ROLLOUT_SEQUENCE, sequence):
         raise InvalidInput(f"{name_of(release)} needs RolloutSequence/{sequence}; give it too")
-    for variables, complete in cluster_variables(spec, nearby):
+    table = minor_values(release["metadata"]["name"], spec, nearby)
+    minor = assumed_minor(table, cluster, nearby)
+    for variables, complete in cluster_variables(spec, nearby, table.get(minor)):
         if variables.name != cluster:
             continue
+        if minor:
+            options.warn(f"{name_of(release)}: rendered with its values for Kubernetes {minor}")
         if not complete:
             options.warn(f"Cluster/{cluster}: a ConfigMap in its valuesFrom is missing")
         try:

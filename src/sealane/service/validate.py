@@ -25,7 +25,8 @@ from sealane.kube.manifest_files import describe, find_object, in_same_namespace
 from sealane.kube.resources import CONFIG_MAPS
 from sealane.registry import ADAPTERS
 from sealane.service.manifests import find_path, read_manifests
-from sealane.service.offline import RenderOptions, cluster_variables, offline_session
+from sealane.service.offline import RenderOptions, cluster_variables, minor_values, offline_session
+from sealane.service.validate_addons import check_addons
 
 _REFERENCE = "${cluster."
 _Warn = Callable[[str], None]
@@ -108,15 +109,16 @@ def _check_versions(body: Json) -> list[Problem]:
 
 
 def _check_available_versions(body: Json, objects: list[Json], warn: _Warn) -> list[Problem]:
-    """Check that a sequence's available versions can be read, and skip no minor version."""
+    """Check that a sequence's available versions can be read, skip no minor, and have add-ons."""
     spec = RolloutSequenceSpec.model_validate(body["spec"])
     versions, path = parse_versions(spec.available_versions, ""), ("spec", "availableVersions")
+    nearby = in_same_namespace(objects, body)
     if ref := spec.available_versions_from:
         path, where = ("spec", "availableVersionsFrom"), f"ConfigMap {ref.name}"
-        config_map = find_object(in_same_namespace(objects, body), CONFIG_MAPS, ref.name)
+        config_map = find_object(nearby, CONFIG_MAPS, ref.name)
         if config_map is None:
             warn(f"{name_of(body)}: to check its available versions, give {where}")
-            return []
+            return check_addons(body, nearby, versions, warn)
         if not isinstance(text := (config_map.get("data") or {}).get(ref.key), str):
             cause = f"{where} has no text under the key {ref.key}; add it, in quotes"
             return [Problem(path, cause)]
@@ -124,7 +126,8 @@ def _check_available_versions(body: Json, objects: list[Json], warn: _Warn) -> l
             versions += parse_list(text, where)
         except TerminalError as error:
             return [Problem(path, error.message)]
-    return [Problem(path, gap)] if (gap := version_gap(versions)) else []
+    gaps = [Problem(path, gap)] if (gap := version_gap(versions)) else []
+    return gaps + check_addons(body, nearby, versions, warn)
 
 
 def _check_release(body: Json, nearby: list[Json], warn: _Warn) -> list[Problem]:
@@ -138,14 +141,15 @@ def _check_release(body: Json, nearby: list[Json], warn: _Warn) -> list[Problem]
     if found:
         return found
     failing: dict[Problem, list[str]] = {}
-    clusters = list(cluster_variables(spec, nearby))
-    for variables, complete in clusters:
+    table = minor_values(body["metadata"]["name"], spec, nearby) or {"": {}}
+    clusters = [(m, *each) for m in table for each in cluster_variables(spec, nearby, table[m])]
+    for minor, variables, complete in clusters:
         invalid: list[Problem] = []
         with _collect(body, invalid), contextlib.suppress(*() if complete else [MissingValue]):
             invalid += _check_child(adapter.kind, template.compiled.fill(variables)["spec"])
         for problem in invalid:
-            failing.setdefault(problem, []).append(variables.name)
-    if not (template.compiled.is_constant or (clusters and all(each for _, each in clusters))):
+            failing.setdefault(problem, []).append(variables.name + (minor and f" at {minor}"))
+    if not (template.compiled.is_constant or (clusters and all(each for *_, each in clusters))):
         warn(
             f"{name_of(body)}: not all references were checked; "
             "give its RolloutSequence, its Clusters and their ConfigMaps too"

@@ -41,10 +41,15 @@ def observe_progress(
         elif cluster.is_up and reported and reported.passes(wanted.value):
             wanted = replace(wanted, value=cluster.vendor_format.of_report(reported))
         desired[component] = wanted
-    plane = desired.get("controlPlane")
-    if plane and plane.awaits_addons and plane.reached is not None:  # noqa: SIM102
-        if not replace(cluster, desired=desired).addon_step():
-            desired["controlPlane"] = replace(plane, awaits_addons=False)
+    awaited = any(each.awaits_addons for each in desired.values())
+    return observe_addon_step(replace(cluster, desired=desired)) if awaited else desired
+
+
+def observe_addon_step(cluster: ClusterVersions) -> DesiredVersions:
+    """Record that the add-ons have followed. From then on they count as any deployable does."""
+    desired = dict(cluster.desired)
+    if desired["controlPlane"].reached is not None and not cluster.addon_step():
+        desired["controlPlane"] = replace(desired["controlPlane"], awaits_addons=False)
     return desired
 
 

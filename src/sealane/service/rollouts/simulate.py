@@ -58,6 +58,8 @@ class ForecastStep:
     stage: str
     undoes: bool
     clusters: list[str] = field(default_factory=list)
+    addons: list[str] = field(default_factory=list)
+    """The add-ons that follow these control planes to their new minor."""
 
 
 @dataclass
@@ -135,7 +137,7 @@ def _retarget(status: RolloutStatus, name: str, target: str) -> None:
 async def _read_index(client: KubeClient, selection: Selection) -> FleetIndex:
     """Read every release, not just the selected ones, because one may depend on another."""
     releases = await client.list(RELEASES, selection.namespace)
-    objects = [*releases, *selection.all_rollouts]
+    objects = [*releases, *selection.sequences, *selection.all_rollouts]
     objects += await client.list(Resource.of(CLUSTER), selection.namespace)
     for kind in {each["spec"]["template"]["kind"] for each in releases}:
         resource = Resource.of(DEPLOYABLES[kind])
@@ -157,6 +159,9 @@ def _add_started(index: FleetIndex, rollout: Json) -> Json:
         "clusters": [{"names": list(index.all(CLUSTER.kind, namespace))}],
         "requires": {d["name"]: 0 for d in release["spec"].get("dependsOn", [])},
     }
+    if sequence := index.all(SEQUENCES.kind, namespace).get(ref_of(release, "sequenceRef")):
+        addons = sequence["spec"].get("addons", ())
+        frozen["minorValues"] = next((a.get("values", {}) for a in addons if a["name"] == name), {})
     number = max(used, default=0) + 1
     metadata = {"name": f"{name} (new)", "creationTimestamp": "", **rollout["metadata"]}
     metadata |= {"generation": -1, "resourceVersion": "simulated"}
@@ -182,11 +187,11 @@ def forecast(
     """Apply the planner's decisions until none is left. Upgrade queues are rebuilt for each."""
     result, now, releases = Forecast(), math.ceil(now), _optimistic(releases)
     for _ in range(_MAX_DECISIONS):
-        upgrades = upgrades.at(now) if upgrades else None
+        upgrades = upgrades.at(now, releases.queues) if upgrades else None
         upgrade_queues = upgrades.state.queues() if upgrades else []
         fleet = replace(releases, queues=[*upgrade_queues, *_with_dependencies(releases).queues])
         decision = decide(fleet, now)
-        result.steps += _steps(fleet, decision.writes, now)
+        result.steps += _steps(fleet, decision.writes, now, upgrades)
         watched = [r.name for queue in fleet.queues for r in queue.rollouts if _is_in_progress(r)]
         result.ends = {name: decision.statuses[name] for name in (*result.ends, *watched)}
         result.approvals += [
@@ -296,7 +301,9 @@ def _apply(queue: RolloutQueue, decision: Decision, now: float) -> RolloutQueue:
     return replace(queue, rollouts=rollouts, progress=clusters)
 
 
-def _steps(fleet: SequenceSnapshot, writes: list[Write], now: float) -> list[ForecastStep]:
+def _steps(
+    fleet: SequenceSnapshot, writes: list[Write], now: float, upgrades: SimulatedUpgrades | None
+) -> list[ForecastStep]:
     steps: dict[tuple[str, int], ForecastStep] = {}
     for queue in fleet.queues:
         names = {rollout.number: rollout.name for rollout in queue.rollouts}
@@ -304,5 +311,8 @@ def _steps(fleet: SequenceSnapshot, writes: list[Write], now: float) -> list[For
         for write in (each for each in writes if each.queue == queue.name):
             name, stage = names[write.number], stages[write.cluster]
             step = ForecastStep(now, name, fleet.stages[stage].name, bool(write.undoes))
-            steps.setdefault((name, stage), step).clusters.append(write.cluster)
+            step = steps.setdefault((name, stage), step)
+            step.clusters.append(write.cluster)
+            if upgrades and queue.upgrades:
+                step.addons = sorted({*step.addons, *upgrades.addons_after(write)})
     return list(steps.values())

@@ -1,7 +1,7 @@
 """Simulates upgrades for a forecast. Each cluster reports a version as soon as it is desired."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
@@ -14,7 +14,12 @@ from sealane.fleet.index import FleetIndex, upgrades_queue
 from sealane.fleet.planner import progress
 from sealane.fleet.planner.model import ChildPhase, Connectivity, RolloutQueue, Write
 from sealane.fleet.upgrades import available_versions, cluster_versions
-from sealane.fleet.upgrades.desired_versions import initial_versions, request_upgrade
+from sealane.fleet.upgrades.addon_status import minors
+from sealane.fleet.upgrades.desired_versions import (
+    initial_versions,
+    observe_addon_step,
+    request_upgrade,
+)
 from sealane.fleet.upgrades.model import COMPONENT_NAMES, DEADLINE, ClusterVersions, Upgrade
 from sealane.fleet.upgrades.preflight import preflight_deployed
 from sealane.fleet.upgrades.skew_policy import Upgrades
@@ -68,13 +73,23 @@ class SimulatedUpgrades:
             state = _admit(state, available, RolloutSpec.model_validate(draft["spec"]))
         return cls(available, state)
 
-    def at(self, now: float) -> Self:
+    def at(self, now: float, releases: Sequence[RolloutQueue] = ()) -> Self:
         """Advance the time, and add the upgrades that the operator would start by then."""
-        state = replace(self.state, now=now)
+        queues = {queue.name: queue for queue in releases}
+        clusters = {n: _with_addons(each, queues) for n, each in self.state.clusters.items()}
+        state = replace(self.state, now=now, clusters=clusters)
         for component, version in available_versions.due_upgrades(self.available, state):
             spec = available_versions.auto_spec(component, version, state)
             state = _add_upgrade(state, RolloutSpec.model_validate(spec))
         return replace(self, state=state)
+
+    def addons_after(self, write: Write) -> list[str]:
+        """Return the add-ons that this write of an upgrade gives other values."""
+        cluster = self.state.clusters[write.cluster]
+        upgrade = next(each for each in self.state.upgrades if each.spec.number == write.number)
+        if cluster.upgrade_type(upgrade.component, upgrade.version) != "CONTROL_PLANE_MINOR":
+            return []
+        return [each.release.name for each in cluster.addons if each.listed]
 
     def after(self, queues: Sequence[RolloutQueue], writes: Sequence[Write]) -> Self:
         """Apply a decision: its writes, and the new statuses in `queues`."""
@@ -141,6 +156,25 @@ def _optimistic(cluster: ClusterVersions, now: float) -> ClusterVersions:
     if not desired or (cluster.member.connectivity is Connectivity.DOWN and not upgrading):
         return cluster
     return _at_desired_versions(replace(cluster, provisioner=None, degraded={}), now)
+
+
+def _with_addons(cluster: ClusterVersions, queues: Mapping[str, RolloutQueue]) -> ClusterVersions:
+    """Let each add-on's simulated child follow the control plane, if its rollout has the values."""
+    if not (cluster.addons and cluster.desired):
+        return cluster
+    minor, addons = cluster.version("controlPlane").minor, []
+    for addon in cluster.addons:
+        queue = queues.get(addon.release.name)
+        if queue and (child := queue.progress.get(cluster.name)):
+            spec = next((r.spec for r in queue.rollouts if r.number == child.number), None)
+            frozen = minors(spec.frozen.minor_values if spec and spec.frozen else ())
+            moves = minor in frozen and not (addon.problem or child.suspended)
+            addon = replace(
+                addon, child=child, frozen=frozen, minor=minor if moves else addon.minor
+            )
+        addons.append(addon)
+    cluster = replace(cluster, addons=addons)
+    return replace(cluster, desired=observe_addon_step(cluster))
 
 
 def _at_desired_versions(cluster: ClusterVersions, now: float) -> ClusterVersions:

@@ -142,6 +142,7 @@ def forecast_data(forecast: Forecast) -> Json:
             "clusters": step.clusters,
             "needsApproval": (step.rollout, step.stage) in forecast.approvals,
             "rollback": step.undoes,
+            "addons": step.addons,
         }
         for step in forecast.steps
     ]
@@ -158,6 +159,8 @@ def forecast_lines(forecast: Forecast, now: datetime) -> list[str]:
     for step in forecast.steps:
         approval = "needs approval" if (step.rollout, step.stage) in forecast.approvals else ""
         when, remark = _when(step.time, now), "rolling back" if step.undoes else approval
+        then = f"then add-ons {some(step.addons)}" if step.addons else ""
+        remark = "; ".join(filter(None, (remark, then)))
         rows.append([when, step.rollout, step.stage, some(step.clusters, _CLUSTERS_SHOWN), remark])
     table = columns(rows) if forecast.steps else ["No more clusters would be changed."]
     ends = [f"{name} {_end(status, now)}" for name, status in forecast.ends.items()]
