@@ -5,7 +5,7 @@ import json
 import pytest
 
 from sealane.service.rollouts.create import StartOptions
-from sealane.service.rollouts.select import select
+from sealane.service.rollouts.select import read_selection
 from sealane.service.rollouts.simulate import forecast_selection
 from tests.support.fleet import BROKEN, release, stage
 from tests.support.manifests import config_map
@@ -37,7 +37,7 @@ def following(name="proxy", **spec):
 
 
 async def planned(world):
-    selection = await select(world.client, world.namespace, "main")
+    selection = await read_selection(world.client, world.namespace, "main")
     now = world.clock.now().timestamp()
     found = await forecast_selection(world.client, selection, StartOptions(), now)
     return [(step.rollout, *step.clusters, *step.addons) for step in found.steps], found.ends

@@ -33,6 +33,8 @@ FAULTS = {
     "no skew rule": (skew_policy.Upgrades, "_skew", nothing, "breaks the skew"),
     "no turns": (skew_policy.Upgrades, "_one_at_a_time", nothing, "two changes at once"),
     "no preflight": (skew_policy.Upgrades, "_preflight", nothing, "preflight"),
+    "no wait for add-ons": (skew_policy.Upgrades, "_addons", nothing, "add-on"),
+    "unwatched time counts": (soak.Soak, "_was_unwatched", nothing, "before it had soaked"),
     "a soak takes no time": (soak.Soak, "end", 0, "before it had soaked"),
     "no concurrency limit": (scheduler, "share_of", lambda *_: 99, "concurrency"),
     "nothing is proposed": (available_versions, "due_upgrades", lambda *_: [], "never"),

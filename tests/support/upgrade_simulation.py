@@ -13,7 +13,7 @@ from tests.support.upgrade_simulation_judge import at_the_end, component_of, ver
 from tests.support.upgrade_simulation_operator import Operator
 from tests.support.upgrade_simulation_world import NODES, PLANE, SCOPES, Cluster, Hours, World
 
-EVENTS_IN_A_HISTORY = 8
+EVENTS_IN_A_HISTORY = 10
 GAPS = (0, 5, 10, 30, 100, 300)
 OLDEST, NEWEST = 31, 34
 
@@ -36,6 +36,9 @@ def random_world(dice):
     for stage in range(len(stages)):
         for _ in range(dice.choice((1, 1, 2))):
             world.join(random_cluster(world, dice, stage))
+    if dice.random() < 0.5:
+        world.listed = set(range(OLDEST, dice.choice((33, 34, 34, 35))))
+        world.commit()
     return world
 
 
@@ -110,9 +113,20 @@ def a_provisioner_fails(world, _, dice):
 
 
 def an_api_server_is_away(world, _, dice):
-    cluster = _any_cluster(world, dice)
-    cluster.away = True
-    world.after(dice.choice((5, 60)), lambda: setattr(cluster, "away", False))
+    world.take_away(_any_cluster(world, dice), dice.choice((5, 20, 60, 60, 200)))
+
+
+def an_addon_gets_its_next_values(world, *_):
+    if world.listed:
+        world.listed.add(max(world.listed) + 1)
+        world.commit()
+
+
+def an_addon_fails(world, _, dice):
+    if world.listed:
+        cluster = _any_cluster(world, dice)
+        cluster.addon_broken = cluster.troubled = True
+        world.after(dice.choice((60, 400)), lambda: setattr(cluster, "addon_broken", False))
 
 
 def a_removed_api_is_used(world, _, dice):
@@ -137,6 +151,18 @@ def the_operator_dies(_, operator, dice):
     operator.crash = (dice.random(), dice.choice((0, 30)))
 
 
+def the_operator_restarts(_, operator, dice):
+    operator.restart(dice.choice((0, 30, 200)))
+
+
+def the_hub_is_away(_, operator, dice):
+    operator.lose_hub(dice.choice((4, 30, 200)))
+
+
+def a_save_is_lost(_, operator, dice):
+    operator.lost_save = dice.random()
+
+
 EVENTS = (
     a_patch_is_offered,
     a_patch_is_offered,
@@ -153,6 +179,11 @@ EVENTS = (
     a_person_starts_one,
     a_release_is_committed,
     the_operator_dies,
+    the_operator_restarts,
+    the_hub_is_away,
+    a_save_is_lost,
+    an_addon_gets_its_next_values,
+    an_addon_fails,
 )
 
 
@@ -184,7 +215,12 @@ def _end_well(world, operator):
     """Every fault passes by itself. People do only what status asks, and retry what has halted."""
     world.types, retried = list(ALL_TYPES), set()
     operator.run()
-    while _help(world) or _retry(world, operator, retried) or _help_latecomers(world):
+    while (
+        _help(world)
+        or _help_addon(world)
+        or _retry(world, operator, retried)
+        or _help_latecomers(world)
+    ):
         operator.run()
     if operator.fault:  # Every cluster is ahead of the offer.
         world.available.add((NEWEST, 9))
@@ -194,8 +230,8 @@ def _end_well(world, operator):
 
 
 def _help(world):
-    before = [each.spec for each in world.upgrades]
-    for rollout in world.upgrades:
+    before = [each.spec for each in (*world.upgrades, *world.releases)]
+    for rollout in (*world.upgrades, *world.releases):
         wait, spec = rollout.status.waiting_for, rollout.spec
         match wait and wait.needs_person and wait.reason:
             case "Paused":
@@ -205,7 +241,17 @@ def _help(world):
             case "EmptyStage":
                 done = {*spec.completed_stages, rollout.status.current_stage}
                 rollout.steer(completed_stages=sorted(done))
-    return before != [each.spec for each in world.upgrades]
+    return before != [each.spec for each in (*world.upgrades, *world.releases)]
+
+
+def _help_addon(world):
+    """Give it the values of every minor, and start it again if it has failed."""
+    lacking = set(range(OLDEST, NEWEST + 1)) - world.listed
+    if not world.listed or not (lacking or world.releases[-1].status.state == "FAILED"):
+        return False
+    world.listed |= lacking
+    world.commit()
+    return True
 
 
 def _help_latecomers(world):

@@ -1,8 +1,12 @@
 """The promises of an upgrade, checked against what the world itself has recorded."""
 
 from sealane.api.rollout_sequence import share_of
+from sealane.fleet.planner.model import ChildPhase
 from tests.support.simulation_judge import require
 from tests.support.upgrade_simulation_world import NODES, PLANE, covers, numbers
+
+_UNNOTICED = 6
+"""An outage of the hub shows only when a save fails, and a soak saves every 5 s."""
 
 
 def version_of(rollout):
@@ -36,10 +40,12 @@ def allow_upgrade(world, cluster, rollout, text):
     require(spelled, f"{name} is told {text}, which is not its spelling")
     require(told <= cluster.best(version_of(rollout)), f"{name} is told more than {rollout.name}")
     _keeps_skew(cluster, component, told)
-    # A minor that it was told earlier cannot be taken back, so what follows is a patch of that.
     a_patch = numbers(cluster.record["data"][component])[0] == told[0]
-    asked = step.replace("MINOR", "PATCH") if a_patch else step
-    require(asked in (spec.version_upgrade.upgrade_types or [asked]), f"{asked} is out of scope")
+    # It may have arrived unseen, and a minor is the stricter type.
+    asked = {step, step.replace("PATCH", "MINOR")} if cluster.is_down else {step}
+    require(asked & {*(spec.version_upgrade.upgrade_types or asked)}, f"{step} is out of scope")
+    if world.listed and step.endswith("MINOR"):
+        _keeps_addon_in_step(world, cluster, component, told[0])
     require(not cluster.hours.closure(world.now, step), f"{name} moves outside its window")
     require(not (rollout.active and spec.paused), f"{name} moves in a pause")
     require(not rollout.status.rollback, f"{rollout.name} is rolled back")
@@ -56,6 +62,32 @@ def allow_upgrade(world, cluster, rollout, text):
     for stage in range(cluster.stage):
         if world.stages[stage].name not in spec.completed_stages:
             _has_soaked(world, stage, rollout)
+
+
+def _keeps_addon_in_step(world, cluster, component, minor):
+    name = cluster.name
+    if component == PLANE:
+        prepared = minor in world.tables.get(cluster.release, ())
+        require(prepared, f"{name} moves to a minor that its add-on has no values for")
+    else:
+        moved = cluster.addon_minor == cluster.rollouts[PLANE][0]
+        ready = moved and world.child_phase(cluster) is ChildPhase.READY
+        require(ready, f"{name} moves its nodes before its add-on")
+
+
+def allow_addon(cluster, minor):
+    name, old = cluster.name, cluster.addon_minor or minor
+    require(minor >= old, f"{name}: its add-on returns to an older minor")
+    early = cluster.rollouts and minor > cluster.rollouts[PLANE][0]
+    require(not early, f"{name}: its add-on moves before its control plane")
+
+
+def allow_failure(world, rollout, status):
+    """Only a fault of the cluster's own fails an upgrade, or outages that use up the deadline."""
+    cluster = world.clusters[status.failed_cluster]
+    away = sum(min(end, world.now) - start for start, end in cluster.outages)
+    late = away + cluster.latency >= world.stages[cluster.stage].deadline
+    require(cluster.troubled or late, f"{rollout.name} fails, though good: {status.message}")
 
 
 def allow_release(world, cluster):
@@ -84,7 +116,9 @@ def _has_soaked(world, stage, rollout):
     proofs, unproven = 0, []
     for cluster in world.members(stage):
         best = cluster.best(version)
-        soaked = _ran(cluster, component, world.now - rules.soak)
+        # Where failures are allowed, so is a cluster that is away while the others soak.
+        gaps = [*world.unwatched, *(() if rules.max_failures else cluster.outages)]
+        soaked = _ran(cluster, component, _latest_start(world.now, rules.soak, gaps))
         if any(_has(each, best, version) for each in soaked):
             proofs += any(each[0] == version[0] for each in soaked)
         elif _was_due(cluster, rollout, world.born[rollout.name]):
@@ -92,6 +126,16 @@ def _has_soaked(world, stage, rollout):
     budget = share_of(rules.max_failures, len(world.members(stage)))
     sound = len(unproven) <= budget and (proofs or stage or rules.allow_empty)
     require(sound, f"{rollout.name} left {rules.name} before it had soaked: {unproven}")
+
+
+def _latest_start(now, soak, gaps):
+    """When a soak must have begun, if no time in `gaps` counts."""
+    for start, end in sorted(((s + _UNNOTICED, e) for s, e in gaps), key=lambda gap: -gap[1]):
+        if start < min(end, now):
+            if (watched := max(now - end, 0)) >= soak:
+                break
+            now, soak = start, soak - watched
+    return now - soak
 
 
 def _ran(cluster, component, until):
@@ -122,6 +166,8 @@ def at_the_end(world):
     available = list(map(numbers, world.offered()))
     for cluster in world.clusters.values():
         require(cluster.rollouts, f"{cluster.name} is never made")
+        follows = not world.listed or cluster.addon_minor == cluster.rollouts[PLANE][0]
+        require(follows, f"{cluster.name}: its add-on never follows")
         for component, has in cluster.rollouts.items():
             newest = max(available)
             there = _has(has, cluster.best(newest), newest)

@@ -1,7 +1,9 @@
 """The controller's part: the loop of `Upgrader`, over the real rules, with a release beside it."""
 
+import contextlib
 import math
 from dataclasses import replace
+from functools import partial
 
 from sealane.base.key import Key
 from sealane.fleet.planner.decide import decide
@@ -18,17 +20,29 @@ from sealane.fleet.planner.model import (
     Verdict,
 )
 from sealane.fleet.planner.progress import end
+from sealane.fleet.sequences.continuity import Continuity
 from sealane.fleet.upgrades import available_versions, desired_versions
+from sealane.fleet.upgrades.addon_minor import minor_to_run
+from sealane.fleet.upgrades.addons import AddonState
 from sealane.fleet.upgrades.model import COMPONENTS, ClusterVersions, Upgrade
 from sealane.fleet.upgrades.skew_policy import Upgrades
-from sealane.fleet.upgrades.versions import VendorFormat, parse_version
+from sealane.fleet.upgrades.versions import Minor, VendorFormat, parse_version
 from sealane.fleet.upgrades.versions_configmap import as_config_map, read_desired
 from tests.support import upgrade_simulation_judge as judge
 from tests.support.simulation_judge import require
-from tests.support.upgrade_simulation_world import NODES, RELEASE_TAKES
+from tests.support.upgrade_simulation_world import NODES, PLANE, RELEASE_TAKES
 
 _MOST_ROUNDS, _MOST_STEPS = 60, 3000
 _UPGRADING = Blocker("Busy", "it is being upgraded")
+_UNFIT = Blocker("HeldBack", "no values for its minor", needs_user=True, permanent=True)
+
+
+class _HubAwayError(Exception):
+    pass
+
+
+def _minors(numbers):
+    return frozenset(Minor(1, each) for each in numbers)
 
 
 class Operator:
@@ -36,12 +50,29 @@ class Operator:
         self.world, self.fault = world, None
         self.crash = None
         """The share of its next saves and writes that it makes, and how long it then stays away."""
+        self.lost_save = None
+        """The share of its next saves that it makes, before one meets a conflict."""
         self._desired, self._vendor_formats = {}, {}
+        self._back_at = self._hub_back_at = 0
         self.restart(0)
 
     def restart(self, away):
-        self._results, self._requeue_at, self._back_at = {}, None, self.world.now + away
+        now = self.world.now
+        self._results, self._requeue_at, self._back_at = {}, None, max(now + away, self._back_at)
+        self._continuity, self._degraded_since = Continuity(self._back_at), {}
+        self.world.unwatched.append((now, now + away))
         self.world.after(away)
+
+    def lose_hub(self, seconds):
+        now = self.world.now
+        self._hub_back_at = max(self._hub_back_at, now + seconds)
+        self.world.unwatched.append((now, now + seconds))
+        self.world.after(seconds)
+
+    def _needs_hub(self):
+        with self._continuity.needing_hub():
+            if self.world.now < self._hub_back_at:
+                raise _HubAwayError
 
     def run(self, seconds=math.inf):
         """For so long, or until nothing is left to happen."""
@@ -69,9 +100,18 @@ class Operator:
 
     def _reconcile(self):
         """Whether it changed anything."""
+        if self.world.now < self._hub_back_at:
+            # Its caches stand still, so it learns of the outage when a timer makes it save.
+            if self._requeue_at is not None and self._requeue_at <= self.world.now:
+                self._requeue_at = None
+                with contextlib.suppress(_HubAwayError):
+                    self._needs_hub()
+            return False
         state = self._observe()
         if self._sync(state):
             state = self._observe()
+        if self._move_addons(state):
+            return True
         available = sorted(map(parse_version, self.world.offered()))
         self.fault = available_versions.check_available(available, state)
         state.fault = self.fault[1] if self.fault else ""
@@ -85,7 +125,51 @@ class Operator:
         def preflight(cluster, _):
             return ("it uses a removed API", True) if world.clusters[cluster].removed_api else None
 
-        return Upgrades(clusters, upgrades, world.types, world.now, preflight, "", self._results)
+        state = Upgrades(clusters, upgrades, world.types, world.now, preflight, "", self._results)
+        state.degraded_since = self._degraded_since = {
+            (name, component): self._degraded_since.get((name, component), world.now)
+            for name, cluster in (clusters.items() if state.active else ())
+            for component in cluster.desired
+            if cluster.is_degraded(component)
+        }
+        return state
+
+    def _child(self, cluster):
+        phase, written = self.world.child_phase(cluster), cluster.released
+        return ClusterProgress(cluster.release, phase, written, written)
+
+    def _addons(self, cluster):
+        world = self.world
+        addon = AddonState(
+            Key("FleetRelease", "", "web"),
+            _minors(world.listed),
+            self._child(cluster) if cluster.release else None,
+            _minors(world.tables.get(cluster.release, ())),
+            cluster.addon_minor and Minor(1, cluster.addon_minor),
+        )
+        return [addon] if world.listed else []
+
+    def _minor_for(self, versions):
+        reported, written = versions.reported.get(PLANE), versions.addons[0].minor
+        minor = minor_to_run(versions.desired.get(PLANE), reported and reported.minor, written)
+        return minor and minor.minor
+
+    def _move_addons(self, state):
+        moved = False
+        for name, versions in state.clusters.items() if self.world.listed else ():
+            cluster, minor = self.world.clusters[name], self._minor_for(versions)
+            if minor != cluster.addon_minor and minor in self.world.tables.get(cluster.release, ()):
+                self._write_child(cluster, cluster.release, versions)
+                moved = True
+        return moved
+
+    def _write_child(self, cluster, number, versions):
+        if versions.addons:
+            judge.allow_addon(cluster, minor := self._minor_for(versions))
+            cluster.addon_minor = minor
+        self.world.say(f"{cluster.name} takes web-{number}, for minor {cluster.addon_minor}")
+        cluster.release, cluster.released = number, self.world.now
+        self.world.after(RELEASE_TAKES)
 
     def _versions_of(self, cluster):
         name, reach = cluster.name, Connectivity.UP
@@ -101,7 +185,7 @@ class Operator:
         releasing = self.world.is_releasing(cluster)
         degraded = ClusterProgress(0, ChildPhase.RERUNNING, since=cluster.released)
         return ClusterVersions(
-            Member(name, cluster.stage, reach, cluster.hours, "no answer"),
+            Member(name, cluster.stage, reach, cluster.hours, "no answer", cluster.down_since),
             self._desired.get(name, {}),
             {
                 component: parse_version(cluster.spelled(component))
@@ -112,6 +196,7 @@ class Operator:
             provisioner=ClusterProgress(0, cluster.provisioner) if cluster.provisioned else None,
             degraded=dict.fromkeys(COMPONENTS, degraded) if releasing else {},
             releasing=Key("ManifestSet", "", f"web-{name}") if releasing else None,
+            addons=self._addons(cluster),
         )
 
     def _sync(self, state):
@@ -168,12 +253,26 @@ class Operator:
                 else versions.member
             )
             if cluster.release:
-                condition = ChildPhase.PROGRESSING if versions.releasing else ChildPhase.READY
-                by_cluster[name] = ClusterProgress(
-                    cluster.release, condition, cluster.released, cluster.released
-                )
+                by_cluster[name] = self._child(cluster)
+
+        def blocker(number, name):
+            versions = state.clusters[name]
+            if versions.addons:
+                needed, wanted = {self._minor_for(versions)}, versions.desired.get(PLANE)
+                needed |= {wanted.value.minor.minor} if wanted and wanted.reached is None else set()
+                if not needed <= world.tables[number]:
+                    return _UNFIT
+            return busy.get(name)
+
         runs = [
-            PlannedRollout(r.name, r.spec, r.status, "", busy.get, self._results.get(r.name, {}))
+            PlannedRollout(
+                r.name,
+                r.spec,
+                r.status,
+                "",
+                partial(blocker, r.spec.number),
+                self._results.get(r.name, {}),
+            )
             for r in world.releases
         ]
         return RolloutQueue("web", runs, members, by_cluster)
@@ -181,7 +280,10 @@ class Operator:
     def _decide(self, state):
         world = self.world
         queues = [*state.queues(), *([self._release_queue(state)] if world.releases else [])]
-        decision = decide(SequenceSnapshot(world.stages, queues, on_failure="Rollback"), world.now)
+        fleet = SequenceSnapshot(world.stages, queues, on_failure="Rollback")
+        continuity = self._continuity
+        decision = decide(continuity.apply(fleet, world.now, 0), world.now)
+        continuity.decided(fleet, decision, 0)
         require(
             decision.requeue_at is None or decision.requeue_at > world.now,
             "it asked to wake in the past",
@@ -199,10 +301,17 @@ class Operator:
             steps = int(share * steps)
             self.restart(away)
             confirmed = True
+        elif self.lost_save is not None and saves:
+            steps, self.lost_save, confirmed = int(self.lost_save * len(saves)), None, True
         for rollout, status in saves[:steps]:
             if status.message != rollout.status.message:
                 world.say(f"    {rollout.name}: {status.message}")
+            if rollout.active and status.state == "FAILED" and rollout.spec.version_upgrade:
+                judge.allow_failure(world, rollout, status)
             rollout.status = status
+            continuity.saved(rollout.name, status)
+        if steps >= len(saves):
+            continuity.all_saved(decision)
         for write in decision.writes[: max(steps - len(saves), 0)]:
             self._write(write, state)
         return bool(steps or confirmed)
@@ -212,8 +321,7 @@ class Operator:
         if write.queue == "web":
             if not write.undoes:
                 judge.allow_release(world, cluster)
-            cluster.release, cluster.released = write.number, world.now
-            return world.after(RELEASE_TAKES)
+            return self._write_child(cluster, write.number, state.clusters[cluster.name])
         upgrade, deadline = state.upgrades[write.number - 1], world.stages[cluster.stage].deadline
         wanted = desired_versions.request_upgrade(
             state.clusters[cluster.name], upgrade, world.now, deadline

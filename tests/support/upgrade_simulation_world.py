@@ -59,7 +59,12 @@ class Cluster:
     initial: str = ""
     broken: bool = False
     """Its provisioner fails."""
+    outages: list = field(default_factory=list)
+    """The periods in which its API server is away, as (start, end)."""
     away: bool = False
+    down_since: float = 0
+    troubled: bool = False
+    """Its provisioner or its add-on has failed at some time."""
     removed_api: bool = False
     known_since: float = 0
     record: dict | None = None
@@ -70,6 +75,9 @@ class Cluster:
     """Each version that it has run, as (time, component, numbers)."""
     release: int = 0
     released: float = 0
+    addon_minor: int | None = None
+    """The minor whose values its child has, if the release is an add-on."""
+    addon_broken: bool = False
 
     def spelled(self, component):
         minor, patch, *build = self.rollouts[component]
@@ -107,6 +115,10 @@ class World(Timeline):
         self.clusters, self.upgrades, self.releases = {}, [], []
         self.born = {}
         """When each Rollout was made."""
+        self.listed, self.tables = set(), {}
+        """If the release is an add-on: the minors with values, now and by rollout number."""
+        self.unwatched = []
+        """The periods in which the operator or the hub was away, as (start, end)."""
         self.log = []
 
     def say(self, text):
@@ -140,6 +152,20 @@ class World(Timeline):
         number = len(self.releases) + 1
         spec = RolloutSpec().model_copy(update={"number": number, "trigger": "AUTO"})
         self.releases.append(Rollout(f"web-{number}", spec))
+        self.tables[number] = frozenset(self.listed)
+
+    def child_phase(self, cluster):
+        settled = ChildPhase.FAILED if cluster.addon_broken else ChildPhase.READY
+        return ChildPhase.PROGRESSING if self.is_releasing(cluster) else settled
+
+    def take_away(self, cluster, seconds):
+        def update():
+            cluster.away = any(self.now < end for _, end in cluster.outages)
+
+        cluster.down_since = cluster.down_since if cluster.is_down else self.now
+        cluster.outages.append((self.now, self.now + seconds))
+        update()
+        self.after(seconds, update)
 
     def is_releasing(self, cluster):
         return bool(cluster.release) and self.now < cluster.released + RELEASE_TAKES
@@ -150,12 +176,14 @@ class World(Timeline):
             wanted, has = numbers(text), cluster.rollouts.get(component)
             due = not covers(has, wanted) if has else not cluster.rollouts
             if due and cluster.jobs.get(component, (None,))[0] != wanted:
+                cluster.down_since = cluster.down_since if cluster.is_down else self.now
                 cluster.jobs[component], cluster.failed = (wanted, self.now), False
                 self.after(cluster.latency, lambda: self.finish(cluster))
 
     def finish(self, cluster):
         if cluster.broken:
             cluster.failed = bool(cluster.jobs)
+            cluster.troubled |= cluster.failed
             return
         cluster.failed = False
         if not cluster.rollouts:
