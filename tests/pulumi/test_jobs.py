@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import pytest
 
+from sealane.base.key import key_of
 from sealane.kinds.pulumi.jobs import job_watcher, objects, source_archive
 from sealane.kinds.pulumi.jobs.select_runner import unsupported_fields
 from sealane.kinds.pulumi.jobs.template import container_of, pod_template
@@ -211,3 +212,14 @@ async def test_a_job_is_followed_though_no_status_write_enqueues_it(world, stack
         await world.start(job_image=IMAGE)
         stack = await world.ready("stack/app")
     assert [run["result"] for run in stack["status"]["history"]] == ["Succeeded"]
+
+
+@pytest.mark.long
+async def test_a_soaks_last_check_reads_the_history_in_a_job(world, stacks, node):
+    stacks.repo.commit({"Pulumi.yaml": yaml_project()})
+    await world.apply(in_job(stacks))
+    await world.start(job_image=IMAGE)
+    stack = await world.ready(APP)
+    assert await world.operator.mgr.queues.force_refresh(key_of(stack))
+    assert not (await world.ready(APP))["status"].get("lapses")
+    assert {name.split("-")[1] for name in node.jobs} == {"1", "history"}

@@ -1,11 +1,13 @@
 """What is really live, for every kind: in a soak's last check, and after a hub's restore."""
 
+import asyncio
 import json
 
 import pytest
 
 from sealane.api.view import View
 from sealane.base.key import key_of
+from sealane.tools.toolbox import Toolbox
 from tests.support.drivers import (
     TOKEN,
     ChartDriver,
@@ -234,3 +236,30 @@ async def test_a_hand_edit_while_the_operator_is_down_is_still_repaired(world, a
     await world.start(**app.settings)
     await lapse_ends(app)
     assert await app.live() == {"first": "one"}
+
+
+@on([ChartDriver])
+async def test_a_manual_helm_rollback_is_no_later_run_of_ours(world, app):
+    await app.create()
+    await app.ready()
+    await app.push("first", "two")
+    await app.ready()
+    await world.stop()
+    helm = await Toolbox().path("helm")
+    rollback = ["rollback", "app", "1", "-n", world.namespace, f"--kubeconfig={world.kubeconfig}"]
+    process = await asyncio.create_subprocess_exec(helm, *rollback)
+    assert await process.wait() == 0
+    assert await app.live() == {"first": "one"}
+    await world.start(**app.settings)
+    await lapse_ends(app)
+    assert await app.live() == {"first": "two"}
+
+
+@on([CloudFormationDriver, SLOW_STACK])
+async def test_a_restored_stack_without_drift_does_not_apply_its_inputs_again(world, app):
+    resync = {"continueResyncOnCommitMatch": True, "resyncFrequencySeconds": 600}
+    spec = resync if app.kind == "stack" else {}
+    _, runs = await restore_from_before(app, lambda: app.push("first", "two"), **spec)
+    await world.skip(601)
+    assert (await superseded(app))["runCount"] == runs
+    assert await app.live() == {"first": "two"}

@@ -127,8 +127,12 @@ class StageCounts:
         elif phase in HEALTHY:
             self._add_ready(member, progress, result)
         elif phase is ChildPhase.HELD:
-            unknown_since = progress.since if progress.unknown else None
-            self.in_progress[name] = InProgress(own, progress, None, unknown_since)
+            # A repair backs off, or the child will not undo a later run. Neither is ill health.
+            open_lapses = (each for each in progress.lapses if each.end == math.inf)
+            drift = next((each for each in open_lapses if each.reason == "Drifted"), None)
+            unknown_since = progress.since if progress.unknown else drift.found if drift else None
+            stays = bool(drift) and not (progress.unknown or progress.needs_user)
+            self.in_progress[name] = InProgress(own, progress, None, unknown_since, stays)
         else:
             self._add_unhealthy(member, progress, own, progress.since, unknown=progress.unknown)
 
