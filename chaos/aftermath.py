@@ -28,7 +28,7 @@ async def objects(scene: Scene) -> dict[str, Json]:
 
 
 def needs_a_push(found: dict[str, Json], author: Author) -> bool:
-    """A rollout that met a fault halts by design. A person pushes once the clusters are back."""
+    """A rollout whose child lost its source halts by design, until a person pushes again."""
     if not all(View(obj).ready for obj in found.values() if obj["kind"] == "Cluster"):
         return False
     latest = found[f"FleetRelease/{FLEET}"].get("status", {}).get("latestRollout")
@@ -76,13 +76,19 @@ async def leaks(scene: Scene, author: Author) -> list[str]:
 
 
 def litter(scene: Scene, author: Author) -> set[str]:
-    """Processes and files. Those of a poll of git come and go, so only what lasts is a leak."""
-    operator = scene.operator
-    processes = {*operator.children(), *operator.offspring()}
+    """Processes and files. Those of a poll of git come and go, so only what lasts is a leak.
+
+    A replica tidies its disk when it takes the lead, so a standby's files are left out.
+    """
+    replicas = scene.replicas
+    processes = {*replicas.children(), *(pid for each in replicas.all for pid in each.offspring())}
+    found = {f"process {pid} ({command_line(pid)[:200]})" for pid in processes}
+    if not (operator := replicas.leader):
+        return found
     cached = (Path(at, name) for at, *lists in os.walk(operator.cache) for name in chain(*lists))
     files = [*operator.tmp.iterdir(), *(p for p in cached if any(map(p.match, _TEMPORARY)))]
     stacks = sum(app.kind == "Stack" for app in author.apps.values())
     for pattern, most in (("sources-*", 1), ("pulumi/workspaces/*", stacks)):
         if len(directories := list(operator.cache.glob(pattern))) > most:
             files += directories
-    return {*map(str, files), *(f"process {pid} ({command_line(pid)[:200]})" for pid in processes)}
+    return found | {*map(str, files)}

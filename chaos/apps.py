@@ -8,14 +8,25 @@ from sealane.api.model import Json
 from tests.support.aws import cloudformation_stack
 from tests.support.charts import chart_files
 from tests.support.drivers import SOURCE
-from tests.support.fleet import release
+from tests.support.fleet import release, sequence
 from tests.support.manifests import config_map, manifest
 from tests.support.pulumi import secret_ref, yaml_project
 
 MEMBERS = {"one": "east", "two": "west", "three": "east", "four": "west"}
 """Each Cluster is the namespace of its own name on one of two API servers."""
 STAGES = (("one",), ("two",), ("three", "four"))
+SERVERS = ("east", "west")
+"""Each is also a Cluster, and a stage of the sequence that upgrades them."""
+UPGRADE = "upgrade"
 _GIVEN = {"kind": "Secret", "name": "given"}
+
+
+def chaos_sequence(*stages: Json, upgrades: bool = False, **spec: object) -> Json:
+    """No step of the clock reaches a deadline, so no outage has that excuse to fail a rollout."""
+    if not upgrades:
+        spec["autoUpgradeConfig"] = {"rolloutCreationScope": {"upgradeTypes": []}}
+    found: Json = sequence(*(each | {"deadline": "30d"} for each in stages), **spec)
+    return found
 
 
 @dataclass

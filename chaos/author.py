@@ -26,6 +26,8 @@ class Author:
         self.edits: Counter[str] = Counter()
         self.commits: dict[str, dict[str, App]] = {}
         """In order, each with the apps as they are in it."""
+        self._bad: dict[str, dict[str, bool]] = {}
+        """By commit, whether it is bad for each release that is not one of the apps."""
         self._numbers, self._turn = itertools.count(1), asyncio.Lock()
 
     @property
@@ -40,6 +42,12 @@ class Author:
         """Whether a commit after the revision `since`, if there is one, is bad for the app."""
         later = itertools.takewhile(lambda id: id not in since, reversed(self.commits))
         return app in self.apps and any(self.commits[id][app].broken for id in later)
+
+    def is_bad(self, release: str, revision: str) -> bool:
+        id = revision.rpartition(":")[2]
+        if release in self.apps:
+            return self.commits[id][release].broken
+        return self._bad[id].get(release, False)
 
     def includes(self, revision: str, commit: str) -> bool:
         """Whether the revision is that commit, or a later one."""
@@ -80,18 +88,24 @@ class Author:
         world, name = self._world, f"{app.kind}/{app.name}"
         app.exists = False
         self._journal.note(f"delete {name}")
-        await _insist(lambda: world.delete(name))
-        while await _insist(lambda: world.get(name)):
+        await insist(lambda: world.delete(name))
+        while await insist(lambda: world.get(name)):
             await asyncio.sleep(0.5)
         app.life, app.items, app.exists = app.life + 1, self._new_items(3), True
         self.edits[Edit.REMAKE] += 1
         await self.commit(f"make {name} again, as {app.target}")
-        await _insist(lambda: world.apply(app.object()))
+        await insist(lambda: world.apply(app.object()))
 
     def _new_items(self, count: int) -> list[str]:
         return [f"item{next(self._numbers)}" for _ in range(count)]
 
-    async def commit(self, message: str, other_files: Mapping[str, str] | None = None) -> str:
+    async def commit(
+        self,
+        message: str,
+        other_files: Mapping[str, str] | None = None,
+        *,
+        bad: Mapping[str, bool] | None = None,
+    ) -> str:
         async with self._turn:
             apps = self.apps.values()
             files = {f"{a.name}/{path}": text for a in apps for path, text in a.files().items()}
@@ -99,12 +113,13 @@ class Author:
             id = await asyncio.to_thread(
                 self._repo.commit, {**files, **(other_files or {})}, message
             )
+            self._bad[id] = {**(self._bad[self.head] if self._bad else {}), **(bad or {})}
             self.commits[id] = state
         self._journal.note(f"commit {id[:8]}: {message}")
         return str(id)
 
 
-async def _insist(call: Callable[[], Awaitable[T]]) -> T | None:
+async def insist(call: Callable[[], Awaitable[T]]) -> T | None:
     """The hub may be down, and a deletion whose answer was lost may have been carried out."""
     while True:
         try:

@@ -15,12 +15,12 @@ from pathlib import Path
 
 from chaos.author import Author
 from chaos.journal import Journal
-from chaos.plan import APPS, FLEET, OPERATOR_KILLS, Fault, Strike
+from chaos.plan import APPS, FLEET, LEADER_FAULTS, Fault, Strike
 from chaos.scene import Scene, crash
 
 _WITH_CHILDREN = {"stack-a": "pulumi", "stack-b": "pulumi", "chart-a": "helm", "chart-b": "helm"}
 _NEAREST: dict[Fault, Sequence[str]] = {
-    **dict.fromkeys((*OPERATOR_KILLS, Fault.KILL_CHILD), (*_WITH_CHILDREN,)),
+    **dict.fromkeys((Fault.KILL_OPERATOR, Fault.KILL_ALL, Fault.KILL_CHILD), (*_WITH_CHILDREN,)),
     Fault.RESTART_EAST: ("set-a", "chart-a", FLEET),
     Fault.RESTART_WEST: ("set-b", "chart-b", FLEET),
     Fault.CUT_AWS: ("cfn-a", "cfn-b"),
@@ -28,6 +28,7 @@ _NEAREST: dict[Fault, Sequence[str]] = {
     Fault.CLOCK_BACK: (FLEET,),
 }
 _STEPS = (30, 600, 86400)
+_STEPPING_DOWN = 120.0
 _WORK_BEGINS = 5.0
 """How long a fault waits for the work that its commit causes."""
 
@@ -35,16 +36,17 @@ _WORK_BEGINS = 5.0
 class Faults:
     def __init__(self, scene: Scene, author: Author, journal: Journal) -> None:
         self._scene, self._author, self._journal = scene, author, journal
-        self._operator = scene.operator
+        self._replicas = scene.replicas
         self._turns: defaultdict[Fault, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def strike(self, strike: Strike) -> None:
         """Faults of different kinds overlap. Those of one kind take turns."""
         fault, chance = strike.fault, random.Random(strike.seed)
         app = chance.choice(_NEAREST.get(fault, [*APPS]))
-        async with self._turns[Fault.KILL_ALL if fault in OPERATOR_KILLS else fault]:
+        async with self._turns[Fault.KILL_ALL if fault in LEADER_FAULTS else fault]:
             await self._meet_work(app, chance)
-            await self._play(strike, chance)
+            with self._journal.during(fault):
+                await self._play(strike, chance)
         self._journal.note(f"over: {fault}")
 
     async def _meet_work(self, app: str, chance: random.Random) -> None:
@@ -56,12 +58,16 @@ class Faults:
         await asyncio.sleep(chance.uniform(0, 1.5 if tool == "pulumi" else 0.3))
 
     def _children(self, saying: str) -> dict[int, str]:
-        return {pid: line for pid, line in self._operator.children().items() if saying in line}
+        return {pid: line for pid, line in self._replicas.children().items() if saying in line}
 
     async def _play(self, strike: Strike, chance: random.Random) -> None:
         match strike.fault:
             case Fault.KILL_OPERATOR | Fault.KILL_ALL:
-                await self._kill_operator(strike.fault)
+                await self._kill_leader(strike.fault)
+            case Fault.FREEZE_LEADER:
+                await self._freeze_leader(strike)
+            case Fault.STOP_LEADER:
+                await self._stop_leader(strike.fault)
             case Fault.KILL_CHILD:
                 await self._kill_child(strike.fault, chance)
             case Fault.RESTART_HUB | Fault.RESTART_EAST | Fault.RESTART_WEST:
@@ -76,25 +82,50 @@ class Faults:
                 await self._fill_disk(strike, chance)
             case Fault.WIPE_CACHE:
                 self._journal.strike(strike.fault)
-                shutil.rmtree(self._operator.cache, ignore_errors=True)
+                for replica in self._replicas.all:
+                    shutil.rmtree(replica.cache, ignore_errors=True)
             case Fault.CLOCK_AHEAD | Fault.CLOCK_BACK:
                 await asyncio.sleep(strike.lasts / 2)  # Into the rollout that the commit starts.
                 seconds = chance.choice(_STEPS)
                 self._journal.strike(strike.fault, f"by {seconds}s")
-                self._operator.step_clock(-seconds if strike.fault is Fault.CLOCK_BACK else seconds)
+                self._replicas.step_clock(-seconds if strike.fault is Fault.CLOCK_BACK else seconds)
 
     async def _hold(self, strike: Strike, how: str = "") -> None:
         self._journal.strike(strike.fault, f"{how}for {strike.lasts:.1f}s")
         await asyncio.sleep(strike.lasts)
 
-    async def _kill_operator(self, fault: Fault) -> None:
-        operator = self._operator
-        while not operator.running:
+    async def _kill_leader(self, fault: Fault) -> None:
+        leader = await self._replicas.await_leader()
+        leader.doomed = True
+        self._journal.strike(fault, f"({leader.name}, with {len(leader.children())} children)")
+        await leader.kill(children=fault is Fault.KILL_ALL)
+        leader.start()
+
+    async def _freeze_leader(self, strike: Strike) -> None:
+        """It wakes up beside its successor, believing that it still leads, and must exit."""
+        leader = await self._replicas.await_leader()
+        pid = leader.pid
+        self._journal.strike(strike.fault, f"({leader.name})")
+        leader.freeze()
+        await self._replicas.await_leader(other_than=leader)
+        await asyncio.sleep(strike.lasts / 2)
+        leader.thaw()
+        deadline = time.monotonic() + _STEPPING_DOWN
+        while leader.pid == pid and time.monotonic() < deadline:
+            await asyncio.sleep(0.2)
+        if leader.pid == pid:
+            self._journal.fail("election", f"{leader.name} lost its Lease, and did not exit")
+
+    async def _stop_leader(self, fault: Fault) -> None:
+        leader = await self._replicas.await_leader()
+        leader.doomed = True
+        self._journal.strike(fault, f"({leader.name}, with {len(leader.children())} children)")
+        leader.terminate()
+        while leader.running:
             await asyncio.sleep(0.1)
-        operator.doomed = True
-        self._journal.strike(fault, f"(it has {len(operator.children())})")
-        await operator.kill(children=fault is Fault.KILL_ALL)
-        operator.start()
+        if leader.exit_code and not leader.stepped_down and leader.was_ready:
+            self._journal.fail("crashes", f"{leader.name} stopped with code {leader.exit_code}")
+        leader.start()
 
     async def _kill_child(self, fault: Fault, chance: random.Random) -> None:
         """A part of Pulumi or Helm if one is at work soon, and else the next `git`."""
@@ -114,10 +145,11 @@ class Faults:
         scene, name = self._scene, strike.fault.split()[-1]
         if name == "hub":
             scene.hub_returned = math.inf
-        self._journal.strike(strike.fault, f"after {strike.lasts / 2:.1f}s")
-        await crash(scene.planes[name])
-        await asyncio.sleep(strike.lasts / 2)
-        await scene.planes[name].start()
+        async with scene.restarting[name]:
+            self._journal.strike(strike.fault, f"after {strike.lasts / 2:.1f}s")
+            await crash(scene.planes[name])
+            await asyncio.sleep(strike.lasts / 2)
+            await scene.planes[name].start()
         if name == "hub":
             scene.hub_returned = time.time()
 

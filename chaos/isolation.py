@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.harness import environment, leave_the_network, progress
+from sealane.tools.catalog import KUBERNETES, PREVIOUS_KUBERNETES
 from sealane.tools.toolbox import Toolbox
 from tests.support.aws import keep_from_aws, ministack
 
@@ -27,6 +28,8 @@ def isolate() -> None:
     toolbox = Toolbox(progress=progress)
     for name in ("helm", "pulumi"):
         asyncio.run(toolbox.path(name))
+    for package in (PREVIOUS_KUBERNETES, KUBERNETES):
+        asyncio.run(toolbox.pinned(package))
     ministack()
     leave_the_network()
     if ctypes.CDLL(None, use_errno=True).unshare(_CLONE_NEWNS):

@@ -11,8 +11,10 @@ T = TypeVar("T")
 
 
 class Fault(StrEnum):
-    KILL_OPERATOR = "kill the operator"
-    KILL_ALL = "kill the operator with its children"
+    KILL_OPERATOR = "kill the leader"
+    KILL_ALL = "kill the leader with its children"
+    FREEZE_LEADER = "freeze the leader"
+    STOP_LEADER = "stop the leader"
     KILL_CHILD = "kill a child"
     RESTART_HUB = "restart the hub"
     RESTART_EAST = "restart member east"
@@ -48,9 +50,13 @@ APPS = {
     **dict.fromkeys(("chart-a", "chart-b"), "ChartRelease"),
     FLEET: "FleetRelease",
 }
-OPERATOR_KILLS = (Fault.KILL_OPERATOR, Fault.KILL_ALL)
+LEADER_FAULTS = (Fault.KILL_OPERATOR, Fault.KILL_ALL, Fault.FREEZE_LEADER, Fault.STOP_LEADER)
+OPERATOR_KILLS = (*LEADER_FAULTS, Fault.RESTART_HUB)
+"""Each can end the leader's life. Without the hub, it cannot renew its Lease."""
+SOURCE_FAULTS = (Fault.CUT_GIT, Fault.FILL_DISK, Fault.WIPE_CACHE, Fault.KILL_CHILD)
+"""Each can keep a child from reading its source, which is allowed to fail a good rollout."""
 KILLS_END = 0.75
-"""After this part of the run the operator is spared, so that one life's memory can be watched."""
+"""After this part of the run the leader is spared, so that one life's memory can be watched."""
 _FAULT_GAP, _COMMIT_GAP, _REFACTORING_GAP = 25.0, 15.0, 120.0
 _EDITS = (*Edit, Edit.CHANGE, Edit.ADD, Edit.REMOVE)
 
@@ -80,6 +86,11 @@ class Plan:
     pushes: Sequence[Push]
     refactorings: Mapping[Refactoring, Sequence[float]]
     """When each is due. One that is due while the last of its kind is under way is left out."""
+    rollbacks: Sequence[float]
+    """Likewise, for the rollbacks across stages."""
+    upgrade_at: float
+    upgrade_step: float
+    lease: int
 
 
 def make_plan(seed: int, seconds: float, pace: float | None = None) -> Plan:
@@ -98,9 +109,21 @@ def make_plan(seed: int, seconds: float, pace: float | None = None) -> Plan:
         Push(at, app, Edit.CHANGE if (app, edit) == (FLEET, Edit.REMAKE) else edit)
         for at, app, edit in hands
     ]
-    gap = min(_REFACTORING_GAP / pace, seconds)
+    upgrade_step, gap = gap, min(_REFACTORING_GAP / pace, seconds)
     refactorings = {each: [*_moments(chance, gap, seconds)] for each in Refactoring}
-    return Plan(seed, seconds, 3 if pace > 1 else 6, strikes, pushes, refactorings)
+    soak, lease = (3, 8) if pace > 1 else (6, 20)
+    return Plan(
+        seed,
+        seconds,
+        soak,
+        strikes,
+        pushes,
+        refactorings,
+        rollbacks=[*_moments(chance, gap, seconds)],
+        upgrade_at=chance.uniform(0, seconds / 3),
+        upgrade_step=upgrade_step,
+        lease=lease,
+    )
 
 
 def _moments(chance: random.Random, gap: float, end: float) -> Iterator[float]:

@@ -87,7 +87,7 @@ class Refactorings:
             await self._until_pruned(f"manifestset/{PLATFORM}", commit)
 
     async def _roll_back(self) -> None:
-        """A bad commit adds a claim, and the fix keeps it. A fault may end either rollout early."""
+        """A bad commit adds a claim, and the fix keeps it. A source fault may end either early."""
         self._claims += 1
         while True:
             rollout = await self._release("bad")
@@ -100,7 +100,11 @@ class Refactorings:
     async def _release(self, health: str) -> Json:
         """Commit a version of the ledger, and return its Rollout once that has ended."""
         files = stateful.ledger_files(self._claims, next(self._numbers), health)
-        commit, rollout = await self._author.commit(f"release a {health} {LEDGER}", files), {}
+        message = f"release a {health} {LEDGER}"
+        commit, rollout = (
+            await self._author.commit(message, files, bad={LEDGER: health == "bad"}),
+            {},
+        )
 
         async def has_ended() -> bool:
             release = View(await self._world.get(f"fleetrelease/{LEDGER}"))

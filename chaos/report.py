@@ -11,7 +11,10 @@ from chaos.journal import Journal
 from chaos.judges import Memory
 from chaos.minder import Minder
 from chaos.refactorings import Refactorings
+from chaos.replicas import Replicas
+from chaos.rollbacks import Rollbacks
 from chaos.scene import Scene
+from chaos.upgrade import NEW, OLD, Upgrade
 from chaos.witness import Witness
 from sealane.api.view import View
 from sealane.base.errors import SealaneError
@@ -39,6 +42,19 @@ def figures(
         f"Searched for secrets: {len(minder.command_lines)} command lines, "
         f"{minder.scrapes} scrapes, the log, and every version of the hub's objects",
         f"Memory: {memory}",
+    ]
+
+
+def fleet_figures(
+    replicas: Replicas, minder: Minder, witness: Witness, rollbacks: Rollbacks, upgrade: Upgrade
+) -> list[str]:
+    good = Counter(each.state for each in witness.endings() if not each.is_bad)
+    return [
+        f"Leaders: {_counts(Counter(name for _, name in replicas.terms))}, of which "
+        f"{minder.step_downs} lost the Lease and exited; {len(replicas.writes())} writes",
+        f"Good rollouts that ended, of every release and upgrade: {_counts(good)}",
+        f"Rollbacks of every stage: {rollbacks.across_stages}",
+        f"Control planes and node pools upgraded from {OLD} to {NEW}: {len(upgrade.passage.ready)}",
     ]
 
 

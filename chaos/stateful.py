@@ -3,11 +3,12 @@
 import json
 from collections.abc import Iterable
 
+from chaos.apps import chaos_sequence
 from sealane.api.model import Json
 from sealane.kube.readiness import SKIP_AWAIT
 from tests.support.charts import chart_files
 from tests.support.drivers import SOURCE
-from tests.support.fleet import release, sequence, stage
+from tests.support.fleet import release, stage
 from tests.support.manifests import config_map, crd, manifest
 
 CLUSTER, MEMBER = "data", "east"
@@ -40,7 +41,7 @@ def hub_objects(hub_namespace: str, namespace: str) -> list[Json]:
         _owner("ManifestSet", PLATFORM, path=PLATFORM),
         _owner("ManifestSet", HOLDERS["ManifestSet"], path=HOLDERS["ManifestSet"]),
         _owner("ChartRelease", HOLDERS["ChartRelease"], chart=HOLDERS["ChartRelease"]),
-        sequence(only, name=LEDGER, onFailure="Rollback"),
+        chaos_sequence(only, name=LEDGER, onFailure="Rollback"),
         release(LEDGER, sequenceRef={"name": LEDGER}),
     ]
 

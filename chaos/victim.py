@@ -1,55 +1,60 @@
-"""The operator's process through all its lives, with a clock that can be stepped."""
+"""One replica of the operator, through all its lives."""
 
 import contextlib
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
-from sealane.base.files import write_private
 from tests.support.operator_process import OperatorProcess
 from tests.support.world import World
 
-# The run has a network of its own, and the control planes choose among higher ports.
-METRICS, HEALTH = "127.0.0.1:8080", "127.0.0.1:8081"
-
 
 class Victim(OperatorProcess):
-    def __init__(self, world: World, disk: Path) -> None:
-        super().__init__(world)
-        self.cache = disk / "cache"
-        self.born, self.was_ready, self.doomed = 0.0, False, False
+    def __init__(self, world: World, disk: Path, number: int, arguments: Sequence[str]) -> None:
+        """`arguments` are those of `chaos.launcher` that all replicas share."""
+        super().__init__(world, f"-{number}")
+        self.name, self.cache = f"replica {number}", disk / f"cache-{number}"
+        # The run has a network of its own, and the control planes choose among higher ports.
+        self.metrics, self.health = f"127.0.0.1:80{number}0", f"127.0.0.1:80{number}1"
+        self._arguments, self._log_start = arguments, 0
+        self.since = 0.0
+        """When it started, or later took the lead. Only a leader starts its controllers."""
+        self.was_ready, self.doomed = False, False
         self.memory: list[tuple[float, int]] = []
-        """Its resident size over this life."""
-        self.steps: list[tuple[float, float]] = []
-        self._offset = world.dir / "clock-offset"
-        write_private(self._offset, "0")
+        """Its resident size while it has led, in this life."""
 
     @property
     def running(self) -> bool:
         return self._process.poll() is None
 
     @property
-    def offset(self) -> float:
-        return sum(size for _, size in self.steps)
+    def exit_code(self) -> int | None:
+        code: int | None = self._process.poll()
+        return code
+
+    @property
+    def stepped_down(self) -> bool:
+        """Whether it has exited as a leader must that could not renew its Lease in time."""
+        with self.log.open("rb") as log:
+            log.seek(self._log_start)
+            return self.exit_code == 1 and b"no longer the leader" in log.read()
 
     def start(self, *flags: str) -> None:
         world = self.world
         self.tmp.mkdir(exist_ok=True)
-        command = [sys.executable, "-m", "chaos.launcher", str(self._offset), "operator", *flags]
+        command = [sys.executable, "-m", "chaos.launcher", *self._arguments, *flags]
         command += [f"--kubeconfig={world.kubeconfig}", f"--cache-dir={self.cache}"]
         command += [f"--watch-namespace={world.namespace}", "--log-level=debug"]
-        command += [f"--metrics-addr={METRICS}", f"--health-addr={HEALTH}"]
+        command += [f"--metrics-addr={self.metrics}", f"--health-addr={self.health}"]
         env = world.env | {"TMPDIR": str(self.tmp)} | dict([self._mark.split("=")])
         with self.log.open("ab") as log:
+            self._log_start = log.tell()
             self._process = subprocess.Popen(
                 command, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log
             )
-        self.born, self.was_ready, self.doomed, self.memory = time.time(), False, False, []
-
-    def step_clock(self, seconds: float) -> None:
-        self.steps.append((time.time(), seconds))
-        write_private(self._offset, str(self.offset))
+        self.since, self.was_ready, self.doomed, self.memory = time.time(), False, False, []
 
     def children(self) -> dict[int, str]:
         """The command line of each descendant. It reads no other process, so it can be polled."""

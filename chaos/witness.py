@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import json
 import time
+from collections import defaultdict
 from collections.abc import Callable, Coroutine
 from datetime import datetime
 from functools import partial
@@ -11,6 +12,7 @@ from functools import partial
 from chaos import survey
 from chaos.apps import MEMBERS
 from chaos.author import Author
+from chaos.fleet_judges import Ending
 from chaos.journal import Journal
 from chaos.judges import Identities, Passage, Secrets
 from chaos.plan import FLEET
@@ -34,6 +36,11 @@ class Witness:
         self.runs: dict[str, tuple[str, str]] = {}
         """The kind and the result of each."""
         self.rollouts: dict[str, str] = {}
+        """The state of each rollout of the app `FLEET`."""
+        self._ended: dict[str, tuple[Json, float]] = {}
+        self.departures: defaultdict[tuple[str, str], dict[str, int]] = defaultdict(dict)
+        """By release and revision, the resource version at which each cluster's child left it."""
+        self._pinned: dict[str, str] = {}
 
     def watches(self) -> list[Coroutine[None, None, None]]:
         scene, hub = self._scene, self._scene.world
@@ -46,6 +53,15 @@ class Witness:
 
     def search(self, where: str, text: str) -> None:
         self._journal.fail("secrets", *self._secrets.shown(where, text))
+
+    def endings(self) -> list[Ending]:
+        found = []
+        for name, (rollout, at) in self._ended.items():
+            spec, status = rollout["spec"], rollout["status"]
+            release = spec.get("releaseRef", {}).get("name")
+            is_bad = bool(release) and self._author.is_bad(release, spec["frozen"]["revision"])
+            found.append(Ending(name, status["state"], at, is_bad, status.get("message", "")))
+        return found
 
     async def _poll_backends(self) -> None:
         while True:
@@ -65,8 +81,11 @@ class Witness:
             kind, name = obj["kind"], obj["metadata"]["name"]
             self.search(f"{kind}/{name}", json.dumps(obj))
             status = obj.get("status", {})
-            if kind == "Rollout" and obj["spec"]["releaseRef"]["name"] == FLEET:
-                self.rollouts[name] = status.get("state", "RUNNING")
+            if kind == "Rollout":
+                if obj["spec"].get("releaseRef", {}).get("name") == FLEET:
+                    self.rollouts[name] = status.get("state", "RUNNING")
+                if status.get("state") in ("COMPLETED", "FAILED"):
+                    self._ended.setdefault(name, (obj, _status_written(obj)))
             elif kind in DEPLOYABLES:
                 self.runs |= {run["id"]: (kind, run["result"]) for run in status.get("history", ())}
                 self._on_deployable(obj)
@@ -77,9 +96,17 @@ class Witness:
         # The next commit would lift the stall, and so hide it.
         if summary.state == "Stalled" and not self._author.has_broken(app, summary.revision):
             self._journal.fail("stalls", f"{metadata['name']} gave up: {summary.message}")
+        if RELEASE_LABEL not in metadata.get("labels", {}):
+            return
+        cluster, revision = (
+            metadata["annotations"][CLUSTER_ANNOTATION],
+            obj["spec"]["pinnedRevision"],
+        )
+        if (before := self._pinned.get(metadata["name"], revision)) != revision:
+            self.departures[app, before].setdefault(cluster, int(metadata["resourceVersion"]))
+        self._pinned[metadata["name"]] = revision
         if app == FLEET:
-            revision = obj["spec"]["pinnedRevision"]
-            key = metadata["annotations"][CLUSTER_ANNOTATION], revision
+            key = cluster, revision
             self.passage.given.setdefault(key, time.time())
             if summary.ready and summary.revision == revision:
                 self.passage.ready.setdefault(key, _status_written(obj))

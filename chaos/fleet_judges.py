@@ -1,0 +1,84 @@
+"""The verdicts on the election, rollouts, rollbacks and the upgrade. No I/O."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from chaos.judges import Passage, skipped_stages
+from sealane.registry import ADAPTERS, DEPLOYABLES
+
+SOURCE_GRACE = 25.0
+"""A child may be unable to read its source for 20 s, and a retry may come after the fault."""
+CONTROL_PLANE, NODES = "controlPlane", "nodes"
+_RUN_STATUS = {ADAPTERS[kind].kind.plural for kind in DEPLOYABLES}
+
+
+class Write(NamedTuple):
+    at: float
+    pid: int
+    method: str
+    path: str
+
+    @property
+    def is_lease(self) -> bool:
+        return "/leases" in self.path
+
+    @property
+    def may_save_a_run(self) -> bool:
+        *_, plural, _, subresource = self.path.split("/")
+        return subresource == "status" and plural in _RUN_STATUS
+
+
+def second_actors(writes: Sequence[Write]) -> Iterator[str]:
+    """Only the last process to take the Lease may write. An earlier one may save its runs."""
+    leaders: list[int] = []
+    for write in sorted(writes):
+        what = f"process {write.pid} sent {write.method} {write.path}"
+        if write.is_lease and write.pid not in leaders:
+            leaders.append(write.pid)
+        elif write.pid not in leaders:
+            yield f"{what}, and had never led"
+        elif write.pid != leaders[-1] and not write.may_save_a_run:
+            yield f"{what}, after process {leaders[-1]} had taken the lead"
+
+
+class Ending(NamedTuple):
+    rollout: str
+    state: str
+    at: float
+    is_bad: bool
+    message: str
+
+
+def wrong_endings(
+    endings: Sequence[Ending], source_faults: Sequence[Sequence[float]]
+) -> Iterator[str]:
+    """Only a child's loss of its source may fail a good change. Each fault has a start and end."""
+    for each in endings:
+        if each.state == "COMPLETED" and each.is_bad:
+            yield f"{each.rollout} is bad, and completed"
+        # The API server rounds the time of the failure down to a second.
+        excused = any(start - 1 <= each.at <= end + SOURCE_GRACE for start, end in source_faults)
+        if each.state == "FAILED" and not each.is_bad and not excused:
+            yield f"{each.rollout} is good, and {each.message}"
+
+
+def disordered_rollback(
+    returned: Mapping[str, int], stages: Sequence[Sequence[str]]
+) -> Iterator[str]:
+    """`returned` has the hub's resource version at which each child was told to go back."""
+    for index, stage in enumerate(stages):
+        later = [each for after in stages[index + 1 :] for each in after if each in returned]
+        for cluster in (each for each in stage if each in returned):
+            for other in (each for each in later if returned[each] > returned[cluster]):
+                yield f"{cluster} went back before {other}, which is in a later stage"
+
+
+def disordered_upgrade(
+    passage: Passage, members: Sequence[str], soak: float, steps: Sequence[tuple[float, float]]
+) -> Iterator[str]:
+    """`passage` has when each member's component was asked for the version, and really had it."""
+    yield from skipped_stages(passage, [[each] for each in members], soak, steps)
+    for (member, component), asked in passage.given.items():
+        ready = passage.ready.get((member, CONTROL_PLANE))
+        if component == NODES and (ready is None or ready > asked):
+            yield f"{member} was asked to upgrade its nodes before its control plane"
