@@ -86,6 +86,9 @@ class TargetedStatus(DeployableStatus):
     """When a run last changed an object, by the cluster's clock. Empty if that is not known."""
     completed_jobs: list[str] = []
     """Jobs with a TTL that were seen to complete, as `namespace/name`. They may be gone."""
+    rolled_out: dict[str, int] = {}
+    """The workloads that were seen rolled out, by a hash of their UID and pod template. The value
+    is the cluster's Unix time from which a failure of their pods counts."""
     attempt: Attempt | None = None
     """The progress of a run and of the interrupted runs that it continues."""
     running_hooks: list[InventoryEntry] = []

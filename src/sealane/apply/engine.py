@@ -13,7 +13,7 @@ from sealane.apply.run import RunResult, SpecT
 from sealane.base.errors import SealaneError
 from sealane.clusters.digests import DriftSignal
 from sealane.clusters.inventory import ObjectId, pack, same_target, unpack
-from sealane.reconciler.cluster_helpers import health_of
+from sealane.reconciler.cluster_helpers import health_memory, health_of
 from sealane.reconciler.engine import (
     Engine,
     Health,
@@ -76,6 +76,12 @@ class ApplyEngine(Engine[Any, Any, SpecT]):
             ctx.status.completed_jobs = []
         if not run.left_behind:
             _record_write_time(ctx, run, detail if isinstance(result, Succeeded) else None)
+        if ctx.state.health or ctx.status.rolled_out:
+            memory = health_memory(ctx)
+            memory.was_ready = False
+            for revision in detail.changed_workloads if detail else ():
+                memory.rolled_out.pop(revision, None)
+            ctx.status.rolled_out = dict(memory.rolled_out)
         if detail is None:
             return
         ctx.status.inventory = pack(detail.inventory)

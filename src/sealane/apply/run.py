@@ -26,6 +26,7 @@ from sealane.clusters.digests import digests_of
 from sealane.clusters.inventory import InventoryItem, ObjectId, id_of, unpack
 from sealane.clusters.readiness_watch import ReadinessWatch
 from sealane.kube.readiness import readiness
+from sealane.kube.workloads import Workload
 from sealane.reconciler.engine import Failed, RunControl, Succeeded
 from sealane.runtime.context import classify_error
 from sealane.runtime.selectors import Selector
@@ -44,6 +45,8 @@ class RunResult:
     """The digest of each object, as its write returned it."""
     write_time: str = ""
     """When the last of the written objects was changed, by the cluster's clock."""
+    changed_workloads: set[str] = field(default_factory=set)
+    """The `Workload.revision` of each workload whose spec the run changed."""
     interrupted: bool = False
     """The run failed, and the next one continues its attempt."""
 
@@ -135,6 +138,8 @@ class ApplyRun(Generic[SpecT]):
                 inventory[id] = replace(inventory[id], awaited=False)
             else:
                 self._all_ready_when_written &= readiness(obj).ready
+                if (workload := Workload.of(obj)) and not workload.observed:
+                    self.result.changed_workloads.add(workload.revision)
 
         await Writer(apply_ctx, desired, on_written, self.counts, self._touched).write_all()
 

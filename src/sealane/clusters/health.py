@@ -12,6 +12,7 @@ from sealane.base.key import Key
 from sealane.clusters.connections import Target
 from sealane.clusters.inventory import Inventory, ObjectId
 from sealane.clusters.readiness_watch import ObjectReadiness, ReadinessWatch, Scope
+from sealane.clusters.workload_health import HealthMemory, Review
 from sealane.kube.readiness import READY, Readiness, check_pod, readiness
 from sealane.runtime.manager import Manager
 from sealane.runtime.reader import Reader
@@ -50,12 +51,25 @@ class _Check:
     completed: set[ObjectId] = field(default_factory=set)
 
 
+@dataclass(frozen=True, slots=True)
+class Report(Readiness):
+    """The readiness of a whole inventory."""
+
+    unknown: bool = False
+    """It is not ready only because some objects cannot be seen."""
+    lapse: str = ""
+    """What has failed since the last check, after it had worked. It may have recovered."""
+    doubt: str = ""
+    """Why a failure might go unseen."""
+
+
 @dataclass(frozen=True)
 class _Finding:
     id: ObjectId
     verdict: Readiness
     text: str
     pod_selector: str = ""
+    unknown: bool = False
 
 
 class HealthWatches:
@@ -75,7 +89,8 @@ class HealthWatches:
         inventory: Inventory,
         selector: str,
         completed: set[ObjectId] | None = None,
-    ) -> Readiness:
+        memory: HealthMemory | None = None,
+    ) -> Report:
         """Return the readiness of the whole inventory, and enqueue the reader when it changes.
 
         Completed Jobs with a TTL are kept in `completed`, since a watch may end first.
@@ -85,14 +100,28 @@ class HealthWatches:
             check.completed = completed
         scopes = {id: Scope(item.api_version, id.kind, selector) for id, item in inventory.items()}
         watches = await self._open_with_namespace_fallback(check, scopes, readiness)
+        watch_pods = partial(self._watch_pods, check)
+        review = Review(self._mgr, reader, target, memory or HealthMemory(), watch_pods)
         try:
-            findings = [await self._find(check, id, watch) for id, watch in watches.items()]
+            found = [await self._find(check, review, id, watch) for id, watch in watches.items()]
         except TransientError as error:
             reader.requeue_after(_RETRY_SECONDS)
-            return Readiness(False, f"the health of its custom resources is unknown: {error}")
-        verdict = await self._summarize(check, [each for each in findings if each])
+            why = f"the health of its custom resources is unknown: {error}"
+            return Report(False, why, unknown=True, lapse=review.lapse)
+        findings = [each for each in found if each]
+        unseen = {each.id for each in findings if each.unknown}
+        review.finish(unseen, all_ready=len(unseen) == len(findings))
+        verdict = await self._summarize(check, findings)
         self._release(check.subscription, check.subscriber.watch_keys - check.watch_keys)
-        return verdict
+        return Report(
+            verdict.ready,
+            verdict.why,
+            verdict.failed,
+            verdict.timeout,
+            unknown=bool(unseen) and len(unseen) == len(findings),
+            lapse=review.lapse,
+            doubt=review.doubt,
+        )
 
     async def watch(
         self, reader: Reader, target: Target, inventory: Inventory, selector: str
@@ -162,10 +191,12 @@ class HealthWatches:
         self._keep_open(reader, subscription)
         return _Check(reader, target, subscription, subscriber, first=not subscriber.watch_keys)
 
-    async def _find(self, check: _Check, id: ObjectId, watch: ReadinessWatch) -> _Finding | None:
+    async def _find(
+        self, check: _Check, review: Review, id: ObjectId, watch: ReadinessWatch
+    ) -> _Finding | None:
         if watch.broken:
             text = f"the health of its {id.kind} objects is unknown: {watch.broken}"
-            return _Finding(id, Readiness(False), text)
+            return _Finding(id, Readiness(False), text, unknown=True)
         name = (id.namespace, id.name)
         check.reader.track(watch.key_of(name))
         state = watch.lookup(name)
@@ -180,10 +211,19 @@ class HealthWatches:
             check.completed.add(id)
         else:
             check.completed.discard(id)
+        if await review.excuses(id, watch, state):
+            return None
         verdict = await self._settle(check, watch, id, state.verdict)
         if verdict.ready or await self._waits_for_first_consumer(check, state.storage_class):
             return None
         return _Finding(id, verdict, f"{id}: {verdict.why}", state.pod_selector)
+
+    async def _watch_pods(self, check: _Check, id: ObjectId, selector: str) -> ReadinessWatch:
+        watch = self._open(check, Scope("v1", "Pod", selector, id.namespace), check_pod)
+        await watch.synced.wait()
+        check.reader.track(watch.key)
+        check.reader.track(watch.any_key)
+        return watch
 
     async def _settle(
         self, check: _Check, watch: ReadinessWatch, id: ObjectId, verdict: Readiness
@@ -237,11 +277,7 @@ class HealthWatches:
     async def _pods(self, check: _Check, finding: _Finding) -> str:
         if not finding.pod_selector:
             return ""
-        pods = self._open(
-            check, Scope("v1", "Pod", finding.pod_selector, finding.id.namespace), check_pod
-        )
-        await pods.synced.wait()
-        check.reader.track(pods.any_key)
+        pods = await self._watch_pods(check, finding.id, finding.pod_selector)
         stuck = [name for name, state in pods.states.items() if not state.verdict.ready]
         if pods.broken or not stuck:
             return ""

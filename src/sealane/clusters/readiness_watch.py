@@ -14,8 +14,10 @@ from sealane.base.key import Key
 from sealane.clusters.connections import Target
 from sealane.clusters.digests import Digests, digests_of
 from sealane.kube.errors import ApiError, NotFound
-from sealane.kube.readiness import Readiness, pending_storage_class, readiness
-from sealane.kube.resources import Resource, group_of
+from sealane.kube.pods import PodHealth
+from sealane.kube.readiness import Readiness, check_pod, pending_storage_class, readiness
+from sealane.kube.resources import Resource
+from sealane.kube.workloads import History, Workload, pod_selector
 from sealane.runtime.list_watch import ListWatch
 from sealane.runtime.manager import Manager
 
@@ -37,10 +39,12 @@ class Scope(NamedTuple):
 class ObjectReadiness:
     verdict: Readiness
     pod_selector: str = ""
-    """The selector of an unready workload's pods."""
+    """The selector of a workload's pods, or of an unready Job's."""
     storage_class: str = ""
     expires: bool = False
     """A finished Job that Kubernetes will delete."""
+    workload: Workload | None = None
+    pod: PodHealth | None = None
     version: int = field(default=0, compare=False)
     since: float = field(default=0, compare=False)
     digests: Digests | None = field(default=None, compare=False)
@@ -66,6 +70,10 @@ class ReadinessWatch:
         self.aborted: set[Name] = set()
         """The Jobs with a TTL that were deleted before they ended, so not by their TTL."""
         self.states: dict[Name, ObjectReadiness] = {}
+        self.histories: dict[Name, History] = {}
+        """What each workload has been through, since a reader may not look at every version."""
+        self.setbacks: dict[Name, tuple[float, str]] = {}
+        """When each other object was last seen to be unready, and why."""
         self._writes: dict[Name, ObjectReadiness] = {}
         self._error, self._tries, self._began = "", 0, 0.0
         self._grace: Timer | None = mgr.clock.call_later(GRACE_SECONDS, self._give_up)
@@ -162,8 +170,24 @@ class ReadinessWatch:
         last = self.states.get(name)
         if state is None and last and last.expires and name in self._looked_up:
             state = last
+        self._remember(name, state)
         caught_up = written and state and state.version >= written.version
         self._change(name, state, None if caught_up else written)
+
+    def _remember(self, name: Name, state: ObjectReadiness | None) -> None:
+        history = self.histories.pop(name, None)
+        if state is None or self._evaluate is not readiness:
+            self.setbacks.pop(name, None)
+            return
+        verdict, now = state.verdict, self._mgr.clock.monotonic()
+        if state.workload:
+            self.histories[name] = History.after(
+                history, state.workload, complete=verdict.ready, now=now
+            )
+        elif not (
+            verdict.ready or verdict.unobserved or verdict.unconfirmed or state.storage_class
+        ):
+            self.setbacks[name] = now, verdict.why
 
     def _change(
         self, name: Name, state: ObjectReadiness | None, written: ObjectReadiness | None
@@ -190,11 +214,14 @@ class ReadinessWatch:
             # The TTL controller deletes it in the foreground, which must not hide how it ended.
             obj = obj | {"metadata": obj["metadata"] | {"deletionTimestamp": None}}
         verdict, text = self._evaluate(obj), obj["metadata"].get("resourceVersion", "")
+        workload = Workload.of(obj) if self._evaluate is readiness else None
         return ObjectReadiness(
             verdict,
-            "" if verdict.ready else _pod_selector(obj),
+            "" if verdict.ready and not workload else pod_selector(obj),
             "" if verdict.ready else pending_storage_class(obj),
             expires and (verdict.ready or verdict.failed),
+            workload,
+            PodHealth.of(obj) if self._evaluate is check_pod else None,
             int(text) if text.isdecimal() else 0,
             self._mgr.clock.monotonic(),
             digests_of(obj) if self._evaluate is readiness else None,
@@ -241,15 +268,3 @@ def _name(obj: Json) -> Name:
 def _expires(obj: Json) -> bool:
     is_job = (obj["apiVersion"], obj["kind"]) == ("batch/v1", "Job")
     return is_job and "ttlSecondsAfterFinished" in obj["spec"]
-
-
-def _pod_selector(obj: Json) -> str:
-    if group_of(obj["apiVersion"]) not in ("apps", "batch"):
-        return ""
-    selector = (obj.get("spec") or {}).get("selector") or {}
-    terms = [f"{key}={value}" for key, value in (selector.get("matchLabels") or {}).items()]
-    for each in selector.get("matchExpressions") or ():
-        key, test, values = each["key"], each["operator"], ",".join(each.get("values") or ())
-        unary = {"Exists": key, "DoesNotExist": f"!{key}"}
-        terms.append(unary.get(test) or f"{key} {test.lower()} ({values})")
-    return ",".join(terms)

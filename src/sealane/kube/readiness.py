@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from sealane.api.model import Json
 from sealane.base.errors import TerminalError
@@ -36,10 +36,12 @@ class Readiness:
     """Set for a custom resource with no Ready condition, whose kind may never get one."""
     ready_in: float = 0
     """If set, it becomes ready after this many seconds, with no change to the object."""
+    unobserved: bool = field(default=False, compare=False)
+    """Its status is about an earlier spec, and so says nothing yet."""
 
 
 READY = Readiness(True)
-_NOT_OBSERVED = Readiness(False, "its controller has not seen the latest change")
+_NOT_OBSERVED = Readiness(False, "its controller has not seen the latest change", unobserved=True)
 
 
 def readiness(obj: Json) -> Readiness:
@@ -68,6 +70,15 @@ def is_awaited(obj: Json) -> bool:
     if (group, kind) == ("", "Secret"):
         return obj.get("type") == "kubernetes.io/service-account-token"
     return (group, kind) in _RULES or not _BUILT_IN.fullmatch(group)
+
+
+def counts_replicas(obj: Json) -> bool:
+    """Whether an object is a workload, and the number of its replicas decides its readiness."""
+    return (
+        _RULES.get(_kind(obj)) in (_deployment, _replicas, _stateful_set, _daemon_set)
+        and is_awaited(obj)
+        and not (_annotation(obj, WAIT_FOR) or obj["metadata"].get("deletionTimestamp"))
+    )
 
 
 def timeout_of(obj: Json) -> float:
@@ -264,8 +275,8 @@ def _first_problem(*problems: str) -> Readiness:
     return next((Readiness(False, each) for each in problems if each), READY)
 
 
-def _shortfall(obj: Json, field: str, wanted: int, what: str) -> str:
-    count = status_of(obj).get(field, 0)
+def _shortfall(obj: Json, name: str, wanted: int, what: str) -> str:
+    count = status_of(obj).get(name, 0)
     return f"{count} of {wanted} {what}" if count < wanted else ""
 
 

@@ -8,7 +8,9 @@ from sealane.clusters.connections import ClusterConnector, Target
 from sealane.clusters.health import HealthWatches
 from sealane.clusters.inventory import Inventory
 from sealane.clusters.options import ProviderOptions
+from sealane.clusters.workload_health import HealthMemory
 from sealane.kube.errors import Unreachable
+from sealane.reconciler import lapses
 from sealane.reconciler.context import ReconcileContext
 from sealane.reconciler.engine import Health, Healthy, Unready
 
@@ -55,16 +57,28 @@ async def health_of(
     """Check the awaited objects. One that is unready past its timeout fails until it recovers."""
     awaited = {id: item for id, item in inventory.items() if item.awaited}
     if not (target and awaited):
+        ctx.state.health, ctx.status.rolled_out = None, {}
         return Healthy()
-    verdict = await watches.check(
-        ctx.reader, target, awaited, selector, ctx.state.last_run.completed_jobs
-    )
+    memory, completed = health_memory(ctx), ctx.state.last_run.completed_jobs
+    verdict = await watches.check(ctx.reader, target, awaited, selector, completed, memory)
+    ctx.status.rolled_out = dict(memory.rolled_out)
+    if verdict.lapse:
+        # The verifier ends it, in this reconcile if all is well again.
+        lapses.begin(ctx, "Unhealthy", verdict.lapse)
     if verdict.ready:
-        return Healthy()
+        if verdict.lapse:
+            ctx.event("Unhealthy", f"{verdict.lapse}; it has recovered", warning=True)
+        return Healthy(verdict.doubt)
     left = verdict.timeout - _unready_for(ctx)
     if left > 0 and not verdict.failed:
         ctx.reader.requeue_after(left)
-    return Unready(verdict.why, failed=verdict.failed or left <= 0)
+    return Unready(verdict.why, failed=verdict.failed or left <= 0, unknown=verdict.unknown)
+
+
+def health_memory(ctx: ReconcileContext[Any, Any]) -> HealthMemory:
+    """Status only seeds it, so that a save that fails does not make an old crash count again."""
+    ctx.state.health = ctx.state.health or HealthMemory(dict(ctx.status.rolled_out))
+    return ctx.state.health
 
 
 def _unready_for(ctx: ReconcileContext[Any, Any]) -> float:

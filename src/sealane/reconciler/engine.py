@@ -144,7 +144,8 @@ Result = Succeeded | Failed | Lost
 
 @dataclass(frozen=True)
 class Healthy:
-    pass
+    doubt: str = ""
+    """Why a failure might have gone unseen. The object stays Ready, but a soak is held."""
 
 
 @dataclass(frozen=True)
@@ -154,6 +155,8 @@ class Unready:
     message: str
     failed: bool = False
     """It is not expected to work without help."""
+    unknown: bool = False
+    """Nothing was seen to be wrong, but something could not be seen."""
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from sealane.base.errors import SealaneError
 from sealane.base.key import Key
 from sealane.clusters.digests import DriftSignal
 from sealane.clusters.inventory import ObjectId
+from sealane.clusters.workload_health import HealthMemory
 from sealane.reconciler.runs.log import RunLog
 from sealane.runtime.secret_cache import Data
 
@@ -146,6 +147,7 @@ class ObjectState:
     """When the last check started that read every resource, and found no drift."""
     history_checked: bool = False
     """This process has looked for a later run than status records."""
+    health: HealthMemory | None = None
     unsaved_lapses: dict[LapseReason, UnsavedLapse] | None = None
     in_sync: dict[ObjectId, str] = field(default_factory=dict)
     """The digest that each object on a cluster had when it was last known to be in sync."""

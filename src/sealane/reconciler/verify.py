@@ -2,16 +2,27 @@
 
 import contextlib
 from dataclasses import replace
+from datetime import timedelta
 from typing import Any
 
 from sealane.api.deployable import Applied
 from sealane.api.plan import DRIFTED
 from sealane.api.view import Phase, View
+from sealane.base.clock import timestamp
 from sealane.base.errors import Waiting
-from sealane.reconciler import drift
+from sealane.clusters.readiness_watch import GRACE_SECONDS
+from sealane.reconciler import drift, lapses
 from sealane.reconciler.context import AnyContext
 from sealane.reconciler.drift import DriftDetector, Verdict
-from sealane.reconciler.engine import AnyEngine, Dependency, Healthy, Inputs, Outdated, Unready
+from sealane.reconciler.engine import (
+    AnyEngine,
+    Dependency,
+    Health,
+    Healthy,
+    Inputs,
+    Outdated,
+    Unready,
+)
 from sealane.reconciler.ordering import dependencies
 from sealane.reconciler.outputs import OutputWriter
 from sealane.runtime.conditions import Outcome
@@ -44,6 +55,7 @@ class Verifier:
         if isinstance(health, Outdated) and health.needs_approval:
             ctx.postponed_pruning = health.message
             health = Healthy()
+        _record_lapses(ctx, health)
         verdict = await self._drift.check(ctx, inputs)
         lost = isinstance(health, Outdated) and not health.routine
         if isinstance(health, Outdated) and lost and not status.unfinished_repair:
@@ -62,7 +74,7 @@ class Verifier:
             # A missing object that is about to be repaired is no failure.
             repairable = verdict is Verdict.SUSPECTED and View(ctx.obj).reason != _UNHEALTHY
             if health.failed and not repairable:
-                return Outcome(Phase.FAILED, _UNHEALTHY, health.message)
+                return Outcome(Phase.FAILED, _UNHEALTHY, health.message, outage=health.unknown)
             return Outcome.progress(_unready_phase(ctx), health.message)
         return await self._outputs.write(ctx, inputs) or ready(ctx, applied)
 
@@ -72,6 +84,22 @@ def ready(ctx: AnyContext, applied: Applied) -> Outcome:
     revision = ctx.status.last_applied_revision
     message = f"applied {revision}: {applied.message}" if revision else applied.message
     return Outcome(Phase.READY, "Succeeded", message)
+
+
+def _record_lapses(ctx: AnyContext, health: Health) -> None:
+    if isinstance(health, Healthy):
+        lapses.end(ctx, "Unhealthy")
+        if health.doubt:
+            return lapses.begin(ctx, "Unknown", health.doubt)
+    elif isinstance(health, Unready) and _unready_phase(ctx) is Phase.DEGRADED:
+        if health.unknown:
+            # A broken watch is trusted for a while before it is reported.
+            seen = timestamp(ctx.mgr.clock.now() - timedelta(seconds=GRACE_SECONDS))
+            return lapses.begin(ctx, "Unknown", health.message, last_good=seen)
+        lapses.begin(ctx, "Unhealthy", health.message)
+    if not (isinstance(health, Unready) and health.unknown):
+        lapses.end(ctx, "Unknown")
+    return None
 
 
 def _restore_is_unfinished(ctx: AnyContext) -> bool:
