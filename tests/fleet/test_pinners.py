@@ -236,7 +236,7 @@ async def test_a_registry_gives_the_pinned_chart_after_its_tag_has_moved(pinners
     assert password not in repr(pinner.reads(parsed))
 
 
-async def test_every_config_map_is_found_where_its_name_is(pinners):
+async def test_every_config_map_and_secret_of_values_is_found_where_its_name_is(pinners):
     both = [{"kind": "Secret", "name": "s"}, {"kind": "ConfigMap", "name": "a", "optional": True}]
     workspace = {
         "env": [
@@ -246,18 +246,24 @@ async def test_every_config_map_is_found_where_its_name_is(pinners):
         "envFrom": [{"configMapRef": {"name": "a", "optional": True}}],
     }
     stack = {"configRef": {"x.y": {"name": "b", "key": "k"}}, "envs": ["c"], "envSecrets": ["s"]}
+    ref = {"name": "x", "key": "k"}
+    stack["secretsRef"] = {"p": {"type": "Secret", "secret": ref}}
+    ingress = {"dhParamFrom": ref, "controller": {"maxmindLicenseKeyFrom": ref | {"name": "y"}}}
+    decrypts = {"decryption": {"secretRef": {"name": "age"}}}
+    login = {"repositoryOpts": {"secretRef": {"name": "login"}}}
     for kind, fields, names in [
-        ("Stack", stack | {"workspaceTemplate": {"spec": workspace}}, "abcd"),
-        ("CloudFormationStack", {"parametersFrom": both}, "a"),
-        ("ManifestSet", {"substituteFrom": both}, "a"),
-        ("ChartRelease", {"valuesFrom": both}, "a"),
-        ("IngressController", {"helmOptions": {"valuesFrom": both}}, "a"),
+        ("Stack", stack | {"workspaceTemplate": {"spec": workspace}}, "abcdx"),
+        ("CloudFormationStack", {"parametersFrom": both}, "as"),
+        ("ManifestSet", {"substituteFrom": both} | decrypts, "as"),
+        ("ChartRelease", {"valuesFrom": both} | login, "as"),
+        ("IngressController", {"helmOptions": {"valuesFrom": both}} | ingress, "asxy"),
     ]:
         pinner, parsed = pinners(kind, spec := SPECS[kind] | SOURCE | fields)
-        uses = list(pinner.config_maps(parsed))
+        uses = list(pinner.uses(parsed))
         assert sorted(use.name for use in uses) == list(names)
         for use in uses:
             assert (reduce(getitem, use.path, spec), use.optional) == (use.name, use.name == "a")
+            assert use.kind == ("Secret" if use.name in "sxy" else "ConfigMap")
 
 
 async def test_targets_are_equal_only_where_the_same_thing_is_written(pinners):

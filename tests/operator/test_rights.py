@@ -91,8 +91,10 @@ async def test_the_installed_rights_roll_out_a_release_and_delete_it(world, flee
     async with KubeClient(load_connection(member_plane.kubeconfig)) as member:
         await fleet.join("one", "canary", via=member_plane, client=member)
         await fleet.push("${VERSION}")
-        await world.config_map("settings", VERSION="A")
-        web = release(template={"substituteFrom": [{"kind": "ConfigMap", "name": "settings"}]})
+        await world.config_map("settings", OTHER="B")
+        await world.secret("settings", VERSION="A")
+        reads = [{"kind": kind, "name": "settings"} for kind in ("ConfigMap", "Secret")]
+        web = release(template={"substituteFrom": reads})
         main = sequence(stage("canary"), labels={"team": "web"})
         await world.apply(git_source(fleet.repo.url), main, web)
         await start_with_installed_rights(world, kinds=("FleetRelease", "ManifestSet"))
@@ -104,7 +106,8 @@ async def test_the_installed_rights_roll_out_a_release_and_delete_it(world, flee
         await fleet.reaches("again", "COMPLETED")
         assert await fleet.version("one", client=member) == "A"
         copies = partial(world.client.list, CONFIG_MAPS, world.namespace, selector=RELEASE_LABEL)
-        assert await copies()
+        secrets = partial(world.client.list, SECRETS, world.namespace, selector=RELEASE_LABEL)
+        assert await copies() and await secrets()
 
         record = partial(world.client.find, CONFIG_MAPS, world.namespace, "one-versions")
         versions = (await until(record))["data"]
@@ -118,7 +121,7 @@ async def test_the_installed_rights_roll_out_a_release_and_delete_it(world, flee
 
         await world.delete("fleetrelease/web", "rolloutsequence/main")
         await world.gone("fleetrelease/web", "rolloutsequence/main", "manifestset/web-one")
-        assert (await copies(), await fleet.rollouts()) == ([], [])
+        assert (await copies(), await secrets(), await fleet.rollouts()) == ([], [], [])
         assert await fleet.version("one", client=member) is None
 
 

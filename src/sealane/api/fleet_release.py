@@ -9,18 +9,23 @@ from sealane.api.model import DeletionPolicy, Json, LocalRef, Manifest, Model, R
 from sealane.api.rollout_sequence import ClusterSelector
 
 RELEASE_LABEL = "sealane.dev/release"
-"""Marks the children, Rollouts and ConfigMap copies that belong to a release."""
+"""Marks the children, Rollouts and copies of ConfigMaps and Secrets that belong to a release."""
 CLUSTER_ANNOTATION = "sealane.dev/cluster"
 ROLLOUT_ANNOTATION = "sealane.dev/rollout"
 """The number of the Rollout that a child was last written from."""
 MINOR_ANNOTATION = "sealane.dev/kubernetes-minor"
 """The Kubernetes minor whose values an add-on's child has."""
 COPY_ANNOTATION = "sealane.dev/copy-of"
+ORIGINALS_ANNOTATION = "sealane.dev/originals"
+"""The objects that a child reads copies of, as `KIND/NAME` with commas between."""
 WRITTEN_ANNOTATION = "sealane.dev/written"
 UNDOES_ANNOTATION = "sealane.dev/undoes"
 """The number of the Rollout that the last write rolled back."""
 AUTOMATIC_ROLLBACK_ANNOTATION = "sealane.dev/automatic-rollback"
 """Identifies the last write, if it was a rollback that no person asked for."""
+DIFFERS_FROM_GIT = "DiffersFromGit"
+"""The condition of a release whose clusters are left on other inputs than its newest."""
+SecretPattern = Annotated[str, Field(pattern=r"^[-.a-z0-9*]+$", max_length=253)]
 
 
 def child_name(release: str, cluster: str) -> str:
@@ -54,6 +59,8 @@ class FleetReleaseSpec(Model):
     """Only these of the sequence's clusters."""
     depends_on: Annotated[list[LocalRef], Field(max_length=50)] = []
     """FleetReleases whose child on the same cluster must be Ready first."""
+    live_secrets: Annotated[list[SecretPattern], Field(max_length=100)] = []
+    """Names of Secrets whose changes reach every cluster at once. `*` matches any text."""
     suspend: bool = False
     """Start no Rollout, and pause those under way. An undo still goes ahead."""
     deletion_policy: DeletionPolicy = "DELETE"

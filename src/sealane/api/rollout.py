@@ -43,6 +43,8 @@ class Pin(Record):
     """A digest of the files or the chart."""
     fields: Json = {}
     """The fields that are merged over a child's spec to keep it on that content."""
+    problem: str = ""
+    """A digest of the error, if the files cannot be read."""
 
 
 class Tables(Record):
@@ -50,6 +52,8 @@ class Tables(Record):
     """The values and labels that the template reads from each cluster."""
     config_maps: dict[str, str] = {}
     """For each ConfigMap that a child reads, the name of an immutable copy."""
+    secrets: dict[str, str] | None = None
+    """The same for each Secret of values. A live one has its own name. Unset until looked for."""
     pins: dict[str, Pin] = {}
     """The content that the children read, by a digest of the fields that name it."""
 
@@ -69,6 +73,8 @@ class Frozen(Tables):
     """For an add-on: those of its values for each Kubernetes minor that the template reads."""
     requires: dict[str, int] = {}
     """For each dependency, the number of the Rollout that a cluster must have first."""
+    carries: list[int] = []
+    """Earlier Rollouts whose change it repeats on some cluster. If one is rejected, it ends."""
 
 
 class VersionUpgrade(Model):
@@ -120,7 +126,7 @@ class RolloutSpec(Model):
     trigger: Literal["USER", "AUTO"] = "USER"
     """Whether a user started it, or a change of its inputs did."""
     frozen: Annotated[Frozen, _FIXED] | None = None
-    """All that it deploys, except Secrets. Sealane fills it in."""
+    """All that it deploys, except credentials. Sealane fills it in."""
 
 
 class ClusterFailure(Record):
@@ -236,7 +242,7 @@ class RolloutStatus(AuditedStatus):
     moved_revision: str = ""
     """Replaces `spec.frozen.revision` once that is gone from git. It has the same content."""
     joined: Tables | None = None
-    """What was frozen later, for clusters that joined."""
+    """What was frozen later, for clusters that joined, or after a change of `liveSecrets`."""
     held_back: list[ClusterFailure] = []
     """The first few clusters for which no child can be rendered, and why."""
 

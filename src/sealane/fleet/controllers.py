@@ -18,6 +18,7 @@ from sealane.fleet.sequences.controller import SequenceController
 from sealane.fleet.sequences.rollout_status import RolloutReporter
 from sealane.fleet.upgrades.versions_configmap import LABEL
 from sealane.kube.resources import CONFIG_MAPS
+from sealane.reconciler.fingerprint import Fingerprints
 from sealane.reconciler.pinner import Pinner
 from sealane.registry import DEPLOYABLES
 from sealane.runtime.informer import Informer, WatchEvent
@@ -32,13 +33,16 @@ class FleetControllers:
         connector: ClusterConnector,
         pinners: Mapping[str, Pinner[Any]],
         kept: KeptSources,
+        fingerprints: Fingerprints,
         *,
         trust_authors: bool,
     ) -> None:
         self._mgr, checker = mgr, Checker(connector, trust_authors=trust_authors)
         self._config_maps = Informer(mgr.client, CONFIG_MAPS, mgr.namespaces, f"{LABEL}=true")
         reporter = RolloutReporter(mgr)
-        self._deps = FleetDeps(mgr, connector, checker, pinners, reporter, self._config_maps)
+        self._deps = FleetDeps(
+            mgr, connector, checker, pinners, reporter, self._config_maps, fingerprints
+        )
         self._index, self._keeper = self._deps.index, SourceKeeper(self._deps, kept)
         self._sequences = SequenceController(self._deps)
         self._watched: set[str] = set()

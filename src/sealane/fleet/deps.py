@@ -16,6 +16,7 @@ from sealane.fleet.releases.children import ChildTemplate
 from sealane.fleet.sequences.rollout_status import RolloutReporter
 from sealane.kube.errors import Conflict, NotFound
 from sealane.kube.resources import Resource
+from sealane.reconciler.fingerprint import Fingerprints
 from sealane.reconciler.pinner import Pinner
 from sealane.runtime.informer import Informer
 from sealane.runtime.manager import Manager
@@ -38,6 +39,7 @@ class FleetDeps:
     reporter: RolloutReporter
     version_config_maps: Informer
     """Watches every `<cluster>-versions`."""
+    fingerprints: Fingerprints
     index: FleetIndex = field(default_factory=FleetIndex)
     claims: dict[Key, Mapping[str, bool]] = field(default_factory=dict)
     """The clusters that each sequence has decided to change, until the cache shows the change.

@@ -64,6 +64,12 @@ class RolloutView:
         return {name: copy for each in self._tables for name, copy in each.config_maps.items()}
 
     @cached_property
+    def secrets(self) -> dict[str, str]:
+        """A later entry wins, since a Secret can become live, or stop being so."""
+        tables = reversed(list(self._tables))
+        return {name: copy for each in tables for name, copy in (each.secrets or {}).items()}
+
+    @cached_property
     def pins(self) -> dict[str, Pin]:
         return {key: pin for each in self._tables for key, pin in each.pins.items()}
 

@@ -184,7 +184,12 @@ class Operator:
         pinners = {kind: engine.pinner for kind, engine in engines.items()}
         assert sources.kept
         self._fleet = FleetControllers(
-            mgr, self.connector, pinners, sources.kept, trust_authors=settings.trust_authors
+            mgr,
+            self.connector,
+            pinners,
+            sources.kept,
+            deps.fingerprints,
+            trust_authors=settings.trust_authors,
         )
         add, poll_git = mgr.add_controller, sources.git_sources.reconcile
         by_name: dict[str, Callable[[], None]] = {

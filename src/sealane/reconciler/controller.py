@@ -13,6 +13,7 @@ from sealane.reconciler.adapter import KindAdapter
 from sealane.reconciler.context import AnyContext, ReconcileContext
 from sealane.reconciler.deps import ReconcilerDeps
 from sealane.reconciler.engine import AnyEngine, Dependency, Running
+from sealane.reconciler.ordering.deletion_order import originals_of
 from sealane.reconciler.reconcile import Reconciler
 from sealane.reconciler.runs.log import delete_logs
 from sealane.reconciler.runs.worker_pool import WorkerPool
@@ -67,7 +68,8 @@ class DeployableController:
                 # reconcile it to report that it is queued.
                 self._mgr.queues.enqueue(need.key)
         self._deps.graph.set(key, [need.key for need in needs])
-        self._deps.deletion_order.set(key, self.kind.references(new and new.get("spec"), key))
+        references = [*self.kind.references(new and new.get("spec"), key), *originals_of(new)]
+        self._deps.deletion_order.set(key, references)
 
     async def _reconcile(self, key: Key) -> float | None:
         obj, state = self._mgr.cache.get(key), self._states.get(key)

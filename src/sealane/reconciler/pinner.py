@@ -3,25 +3,34 @@
 The child does not exist yet: each method takes the spec that it would have.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Awaitable, Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
 
 from sealane.api.deployable import DeployableSpec
 from sealane.api.model import Json
+from sealane.base.errors import TerminalError
 from sealane.runtime.reader import Reader
-from sealane.sources.artifact import Artifact
+from sealane.sources.artifact import Artifact, digest_of
 from sealane.sources.snapshot import Snapshot
 
 SpecT_contra = TypeVar("SpecT_contra", bound=DeployableSpec, contravariant=True)
 
 
 @dataclass(frozen=True)
-class ConfigMapUse:
+class DataUse:
+    """A ConfigMap or Secret whose data decides what is deployed."""
+
+    kind: str
     path: tuple[str | int, ...]
-    """Where the spec, as JSON, holds the ConfigMap's name."""
+    """Where the spec, as JSON, holds its name."""
     name: str
     optional: bool = False
+    namespace: str = ""
+
+    def is_in(self, namespace: str) -> bool:
+        """Only such an object is copied. A copy must not move a Secret between namespaces."""
+        return self.namespace in ("", namespace)
 
 
 @dataclass(frozen=True)
@@ -32,6 +41,16 @@ class Pinned:
     """Fields to merge over the spec, beside `pinnedRevision`, to keep it on that content."""
     version: str = ""
     """The content's own version, if it has one, for display."""
+    problem: str = ""
+    """Why the files cannot be read at this revision. The child would fail with the same error."""
+
+
+async def pin_files(snapshot: Snapshot | None, reading: Awaitable[object]) -> Pinned:
+    """Hash what `reading` returns. If that fails, hash all files: any change may fix it."""
+    try:
+        return Pinned(digest_of(await reading))
+    except TerminalError as error:
+        return Pinned(snapshot.digest() if snapshot else "", problem=error.message)
 
 
 class SpecInspector(Protocol[SpecT_contra]):
@@ -44,8 +63,8 @@ class SpecInspector(Protocol[SpecT_contra]):
         """Return the default spec fields for the children of the release with this name."""
         return {}
 
-    def config_maps(self, spec: SpecT_contra) -> Iterator[ConfigMapUse]:
-        """Yield every ConfigMap that the spec reads."""
+    def uses(self, spec: SpecT_contra) -> Iterator[DataUse]:
+        """Yield every ConfigMap, and every Secret of values. Credentials are left out."""
 
     def target(self, spec: SpecT_contra, name: str) -> str:
         """Identify what an object of this name would write to. Empty if it can be shared."""

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from sealane.api.audit import AuditEntry
+from sealane.api.fleet_release import DIFFERS_FROM_GIT
 from sealane.api.model import Json
 from sealane.api.plan import AWAITING_APPROVAL, DRIFTED, LEFT_BEHIND
 from sealane.api.requests import FROZEN
@@ -39,6 +40,8 @@ def summarize(obj: Json) -> Summary:
         state, message = "Warning", f"drift is unknown: {drift['message']}"
     elif state == "Ready" and (warnings := warnings_of(obj)):
         state, message = "Warning", "; ".join(warnings)
+    elif differs := view.true_condition(DIFFERS_FROM_GIT):
+        message = f"{message}; {differs['message']}"
     return Summary(state, message, view.revision, view.outputs)
 
 
@@ -50,7 +53,9 @@ def headline(obj: Json) -> str:
 
 def notices_of(obj: Json) -> list[str]:
     """Return what waits for a person while the object can be Ready."""
-    found = map(View(obj).true_condition, (AWAITING_APPROVAL, LEFT_BEHIND, FROZEN))
+    found = map(
+        View(obj).true_condition, (AWAITING_APPROVAL, LEFT_BEHIND, FROZEN, DIFFERS_FROM_GIT)
+    )
     return [condition["message"] for condition in found if condition]
 
 

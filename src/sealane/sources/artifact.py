@@ -2,10 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Awaitable
 from dataclasses import dataclass
 
-from sealane.base.errors import TerminalError
 from sealane.sources.snapshot import Snapshot
 
 
@@ -23,11 +21,3 @@ class Artifact:
 def digest_of(content: object) -> str:
     """Hashes a JSON value. The hash has no key, so never pass a secret."""
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
-
-
-async def digest_of_inputs(snapshot: Snapshot | None, reading: Awaitable[object]) -> str:
-    """Hashes what `reading` returns. If that fails, hashes all files: any change may fix it."""
-    try:
-        return digest_of(await reading)
-    except TerminalError:
-        return snapshot.digest() if snapshot else ""

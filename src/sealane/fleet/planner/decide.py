@@ -19,7 +19,8 @@ def decide(fleet: SequenceSnapshot, now: float) -> Decision:
             _apply_spec(scheduler, rollout)
         _supersede_queued(scheduler)
         for rollout in _active(scheduler):
-            _advance(scheduler, rollout)
+            if not _withdraw(scheduler, rollout):
+                _advance(scheduler, rollout)
         _supersede_queued(scheduler)
         roll_back_all(scheduler)
         catch_up(scheduler)
@@ -50,6 +51,19 @@ def _apply_spec(scheduler: Scheduler, rollout: PlannedRollout) -> None:
     elif is_active(status) and status.layout != fleet.layout:
         message = "the sequence's stages were changed"
         end(status, "CANCELLED", progress.SEQUENCE_CHANGED, message, now)
+
+
+def _withdraw(scheduler: Scheduler, rollout: PlannedRollout) -> bool:
+    """End a rollout that repeats a rejected change, and roll it back if that change is."""
+    carried = rollout.spec.frozen.carries if rollout.spec.frozen else ()
+    for earlier in scheduler.rollouts if carried else ():
+        if earlier.number in carried and progress.is_rejected(earlier.status):
+            why = f"withdrawn, since it carries the change of {earlier.name}"
+            end(rollout.status, "CANCELLED", progress.WITHDRAWN, why, scheduler.now)
+            if earlier.status.rollback:
+                progress.start_rollback(rollout.status, scheduler.now)
+            return True
+    return False
 
 
 def _supersede_queued(scheduler: Scheduler) -> None:

@@ -10,6 +10,8 @@ SEQUENCE_CHANGED = "SequenceChanged"
 SEQUENCE_DELETED = "SequenceDeleted"
 INTERRUPTED = (SEQUENCE_CHANGED, SEQUENCE_DELETED)
 """A rollout that ended for one of these reasons was not at fault, so its change starts again."""
+WITHDRAWN = "Withdrawn"
+"""It repeated the change of an earlier rollout, which has since been rejected."""
 CLOCK_SLACK = 5.0
 """A smaller difference between clocks does not count as a clock jump."""
 _PASSED = ("COMPLETED", "SKIPPED")
@@ -30,6 +32,11 @@ def is_active(status: RolloutStatus) -> bool:
 def is_viable(status: RolloutStatus) -> bool:
     """Whether the rollout has completed, or still can."""
     return status.state not in ("FAILED", "CANCELLED")
+
+
+def is_rejected(status: RolloutStatus) -> bool:
+    """Whether the rollout failed, or a user cancelled or undid it."""
+    return status.state == "FAILED" or status.state_reason in ("Cancelled", "Undone")
 
 
 def is_rolling_back(status: RolloutStatus) -> bool:

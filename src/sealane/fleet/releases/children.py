@@ -5,19 +5,26 @@ import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, Protocol
 
 from pydantic import ValidationError
 
 from sealane.api.deployable import DeployableSpec
-from sealane.api.fleet_release import CLUSTER_ANNOTATION, RELEASE_LABEL, Template, child_name
+from sealane.api.fleet_release import (
+    CLUSTER_ANNOTATION,
+    ORIGINALS_ANNOTATION,
+    RELEASE_LABEL,
+    Template,
+    child_name,
+)
 from sealane.api.kinds import problems
 from sealane.api.model import Json
 from sealane.api.rollout import ClusterValues, Frozen
 from sealane.base.errors import FieldError, TerminalError
 from sealane.fleet.index import RolloutView
 from sealane.fleet.releases.templating import CompiledTemplate, Variables, layered
-from sealane.reconciler.pinner import ConfigMapUse, SpecInspector
+from sealane.reconciler.pinner import DataUse, SpecInspector
 from sealane.registry import ADAPTERS, DEPLOYABLES
 from sealane.runtime.context import parse_spec
 
@@ -44,10 +51,29 @@ class RenderedChild:
     metadata: Json
     body: Json
     spec: DeployableSpec
-    config_map_uses: list[ConfigMapUse]
+    uses: list[DataUse]
     pin_key: str
     """Its key in the Rollout's `pins`."""
     target: str
+
+    @cached_property
+    def digest(self) -> str:
+        return digest([self.metadata, self.body])
+
+
+class CopyTables(Protocol):
+    @property
+    def config_maps(self) -> Mapping[str, str]: ...
+
+    @property
+    def secrets(self) -> Mapping[str, str]: ...
+
+
+def name_read(use: DataUse, tables: CopyTables) -> str:
+    """Return the name of the object that a child reads: a copy's, or a live Secret's own."""
+    if use.kind == "Secret":
+        return tables.secrets.get(use.name, use.name)
+    return tables.config_maps[use.name]
 
 
 class ChildTemplate:
@@ -99,11 +125,10 @@ class ChildTemplate:
             field = _SPEC if error.title == self._model.__name__ else "spec.template.metadata"
             raise TerminalError("; ".join(map(str, problems(self._model, error, field)))) from None
         # `<cluster>-versions` is not frozen, since an upgrade already changes it stage by stage.
-        config_map_uses = [
-            use for use in self.inspector.config_maps(spec) if use.name != f"{cluster}-versions"
-        ]
+        versions = ("ConfigMap", f"{cluster}-versions")
+        uses = [use for use in self.inspector.uses(spec) if (use.kind, use.name) != versions]
         pin, target = digest(self.inspector.reads(spec)), self.inspector.target(spec, name)
-        return RenderedChild(metadata, body, spec, config_map_uses, pin, target)
+        return RenderedChild(metadata, body, spec, uses, pin, target)
 
     def manifest(
         self, rollout: RolloutView, cluster: str, kinds: Mapping[str, str], minor: str = ""
@@ -112,11 +137,15 @@ class ChildTemplate:
         frozen = rollout.frozen
         child = self.render(cluster, frozen, rollout.clusters[cluster], minor)
         body = copy.deepcopy(layered(child.body, rollout.pins[child.pin_key].fields))
-        for use in child.config_map_uses:
-            holder: Any = body
-            for step in use.path[:-1]:
-                holder = holder[step]
-            holder[use.path[-1]] = rollout.config_maps[use.name]
+        namespace, originals = rollout.obj["metadata"]["namespace"], set()
+        for use in child.uses:
+            name = name_read(use, rollout) if use.is_in(namespace) else use.name
+            if name != use.name:
+                holder: Any = body
+                for step in use.path[:-1]:
+                    holder = holder[step]
+                holder[use.path[-1]] = name
+                originals.add(f"{use.kind}/{use.name}")
         if frozen.revision:
             body["pinnedRevision"] = frozen.revision
         for other in filter(kinds.__contains__, frozen.requires):
@@ -125,9 +154,11 @@ class ChildTemplate:
         kind = self._adapter.kind
         metadata = {
             "name": child_name(self.release, cluster),
-            "namespace": rollout.obj["metadata"]["namespace"],
+            "namespace": namespace,
             "labels": child.metadata.get("labels", {}) | {RELEASE_LABEL: self.release},
             "annotations": child.metadata.get("annotations", {}) | {CLUSTER_ANNOTATION: cluster},
         }
+        if originals:
+            metadata["annotations"][ORIGINALS_ANNOTATION] = ",".join(sorted(originals))
         head = {"apiVersion": kind.api_version, "kind": kind.kind, "metadata": metadata}
         return head | {"spec": body}, child.target

@@ -2,12 +2,10 @@
 
 import contextlib
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 from sealane.api.fleet_release import (
-    COPY_ANNOTATION,
-    RELEASE_LABEL,
     Departed,
     FleetReleaseSpec,
     FleetReleaseStatus,
@@ -22,13 +20,14 @@ from sealane.base.text import first_problem, some
 from sealane.fleet.deps import DELETION_PREVENTED, ROLLOUTS, FleetDeps, throttle
 from sealane.fleet.index import RolloutView, finished
 from sealane.fleet.planner.model import HEALTHY, ChildPhase, ClusterProgress, Connectivity
-from sealane.fleet.planner.progress import SUPERSEDED
+from sealane.fleet.planner.progress import SUPERSEDED, WITHDRAWN
 from sealane.fleet.releases.children import parse_child
+from sealane.fleet.releases.copies import delete_copies
 from sealane.fleet.releases.kept_sources import SourceKeeper
 from sealane.fleet.releases.rollout_factory import ReleaseContext, ReleaseState, RolloutFactory
 from sealane.fleet.sequences.assignment import Assignment, Placed
 from sealane.fleet.sequences.rollout_status import describe, outcome_of
-from sealane.kube.resources import CONFIG_MAPS, Resource
+from sealane.kube.resources import Resource
 from sealane.registry import DEPLOYABLES
 from sealane.runtime.conditions import Outcome, ReasonMapping
 from sealane.runtime.context import ObjectContext, classify_error
@@ -95,6 +94,7 @@ class ReleaseController:
             raise
         held_back: dict[str, str] = {}
         try:
+            await factory.pin_secrets()
             await factory.pin_new_clusters()
             held_back = await factory.create_if_changed(state)
         finally:
@@ -106,7 +106,7 @@ class ReleaseController:
             _set_counts(ctx, rollouts, factory.placed, children)
             ctx.set_condition("HeldBack", "NoValidChild", first_problem(held_back))
         await self._prune_history(ctx, spec, {child.number for child in children.values()})
-        return _release_outcome(rollouts, factory.placed, children)
+        return _release_outcome(rollouts, factory.placed, children, held_back)
 
     def _assignment(self, ctx: ReleaseContext, spec: FleetReleaseSpec, key: Key) -> Assignment:
         """Return the sequence's stages. Raises if the release cannot start, whatever its inputs."""
@@ -156,23 +156,18 @@ class ReleaseController:
         rollouts = self._index.rollouts(*ctx.key[1:])
         needed = {*live, ctx.status.baseline, ctx.status.rollout_count}
         expired = _expired(rollouts, spec.history_limit, needed)
-        if any(rollout.config_maps for rollout in expired):
-            names = {rollout.name for rollout in expired}
+        if any(rollout.config_maps or rollout.secrets for rollout in expired):
+            names, in_use = {rollout.name for rollout in expired}, set[tuple[str, str]]()
             pinner = self._deps.pinners[spec.template.kind]
-            in_use = {c for r in rollouts if r.name not in names for c in r.config_maps.values()}
+            for kept in (rollout for rollout in rollouts if rollout.name not in names):
+                in_use.update(("ConfigMap", name) for name in kept.config_maps.values())
+                in_use.update(("Secret", name) for name in kept.secrets.values())
             for child in self._index.children(ctx.obj).values():
                 with contextlib.suppress(SealaneError):
-                    in_use.update(use.name for use in pinner.config_maps(parse_child(child)))
-            await self._delete_copies(ctx.key, in_use)
+                    in_use.update((use.kind, use.name) for use in pinner.uses(parse_child(child)))
+            await delete_copies(self._deps, ctx.key, in_use)
         for rollout in expired:
             await self._deps.delete(ROLLOUTS, rollout.obj)
-
-    async def _delete_copies(self, release: Key, in_use: Collection[str]) -> None:
-        selector = f"{RELEASE_LABEL}={release.name}"
-        for copy in await self._mgr.client.list(CONFIG_MAPS, release.namespace, selector=selector):
-            name, annotations = copy["metadata"]["name"], copy["metadata"].get("annotations") or {}
-            if COPY_ANNOTATION in annotations and name not in in_use:
-                await self._deps.delete(CONFIG_MAPS, copy)
 
     async def _finalize(self, ctx: ReleaseContext, spec: FleetReleaseSpec) -> Outcome | None:
         if FINALIZER not in ctx.obj["metadata"].get("finalizers", ()):
@@ -185,7 +180,7 @@ class ReleaseController:
             if children := dict(self._index.children(ctx.obj)):
                 return await self._delete_children(children)
             if len(ctx.key.name) <= _LONGEST_NAME:
-                await self._delete_copies(ctx.key, ())
+                await delete_copies(self._deps, ctx.key, ())
         for rollout in self._index.rollouts(*ctx.key[1:]):
             await self._deps.delete(ROLLOUTS, rollout.obj)
         await ctx.set_finalizer(FINALIZER, present=False)
@@ -254,12 +249,16 @@ def _set_counts(
 
 
 def _release_outcome(
-    rollouts: list[RolloutView], placed: list[Placed], children: Children
+    rollouts: list[RolloutView],
+    placed: list[Placed],
+    children: Children,
+    held_back: Mapping[str, str],
 ) -> Outcome:
     if not rollouts:
         return Outcome(Phase.WAITING, "Waiting", "it starts no Rollout; unset spec.suspend")
     newest = next(
-        (r for r in reversed(rollouts) if r.status.state_reason != SUPERSEDED), rollouts[-1]
+        (r for r in reversed(rollouts) if r.status.state_reason not in (SUPERSEDED, WITHDRAWN)),
+        rollouts[-1],
     )
     message, key = f"{newest.name}: {describe(newest.status)}", key_of(newest.obj)
     undone = newest.status.state_reason == "Undone"
@@ -273,10 +272,13 @@ def _release_outcome(
     completed = _completed(rollouts)
     if not completed or (undone and any(c.number == newest.spec.number for c in children.values())):
         return Outcome(Phase.STALLED, "NoGoodRollout", message, key)
-    return _unhealthy(completed[-1], placed, children) or Outcome(Phase.READY, "Succeeded", message)
+    unhealthy = _unhealthy(completed[-1], placed, children, held_back)
+    return unhealthy or Outcome(Phase.READY, "Succeeded", message)
 
 
-def _unhealthy(good: RolloutView, placed: list[Placed], children: Children) -> Outcome | None:
+def _unhealthy(
+    good: RolloutView, placed: list[Placed], children: Children, held_back: Mapping[str, str]
+) -> Outcome | None:
     """Report the clusters that do not run the last good rollout in good health."""
     found: dict[Phase, dict[str, str]] = {phase: {} for phase in _WORST_FIRST}
     causes: dict[str, Key | None] = {}
@@ -289,7 +291,9 @@ def _unhealthy(good: RolloutView, placed: list[Placed], children: Children) -> O
         elif child.suspended if child else cluster.connectivity is Connectivity.PROVISIONING:
             continue
         elif child is None or child.number < good.spec.number:
-            found[Phase.WAITING][name] = f"has yet to catch up with {good.name}"
+            found[Phase.WAITING][name] = held_back.get(
+                name, f"has yet to catch up with {good.name}"
+            )
         elif child.phase not in HEALTHY:
             phase = Phase.FAILED if child.phase is ChildPhase.FAILED else Phase.RUNNING
             found[phase][name] = child.message

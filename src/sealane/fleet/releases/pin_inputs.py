@@ -1,12 +1,9 @@
 """Reads the inputs of a template's children, and pins them in the tables of a Rollout."""
 
-import base64
-import contextlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from sealane.api.fleet_release import COPY_ANNOTATION, RELEASE_LABEL
 from sealane.api.model import Json
 from sealane.api.rollout import ClusterValues, Frozen, Pin, Tables
 from sealane.api.rollout_sequence import RolloutSequenceSpec
@@ -14,13 +11,12 @@ from sealane.base.errors import TerminalError
 from sealane.base.text import some
 from sealane.fleet.index import RolloutView
 from sealane.fleet.releases.children import ChildTemplate, RenderedChild, digest
+from sealane.fleet.releases.copies import Copies
 from sealane.fleet.releases.templating import layered
 from sealane.fleet.sequences.assignment import ClusterView, Placed
-from sealane.kube.errors import Conflict
 from sealane.kube.resources import CONFIG_MAPS
-from sealane.reconciler.pinner import ConfigMapUse, Pinner
+from sealane.reconciler.pinner import DataUse, Pinner
 from sealane.runtime.reader import MissingReference, Reader
-from sealane.runtime.secret_cache import Data
 from sealane.sources.artifact import Artifact
 
 
@@ -64,6 +60,7 @@ class InputPinner:
     reader: Reader
     template: ChildTemplate
     pinner: Pinner[Any]
+    copies: Copies
     shared: Frozen
     revision: str = ""
     known: RolloutView | None = None
@@ -72,10 +69,13 @@ class InputPinner:
 
     clusters: dict[str, ClusterValues] = field(default_factory=dict)
     config_maps: dict[str, str] = field(default_factory=dict)
+    secrets: dict[str, str] = field(default_factory=dict)
     pins: dict[str, Pin] = field(default_factory=dict)
     held_back: dict[str, str] = field(default_factory=dict)
+    lacking_files: set[str] = field(default_factory=set)
+    """The clusters that are held back because `known`'s revision lacks the files they read."""
+    _problems: dict[str, str] = field(default_factory=dict)
     _versions: set[str] = field(default_factory=set)
-    _copies: dict[str, tuple[str, Data]] = field(default_factory=dict)
     _source: tuple[Artifact | None] | None = None
 
     async def pin(self, placed: Iterable[Placed], stages: Sequence[str]) -> None:
@@ -84,15 +84,20 @@ class InputPinner:
         for cluster, stage in placed:
             try:
                 _, own, children = await self._render(cluster, stages[stage])
-                uses = [use for child in children for use in child.config_map_uses]
-                copies = {use.name: await self._copy(use) for use in uses}
+                uses = [use for child in children for use in self._unpinned(child)]
+                copies = {use: await self.copies.name_of(use) for use in uses}
             except (TerminalError, MissingReference) as error:
                 self.held_back[cluster.name] = self.reader.redact(error.message)
                 continue
             for child in children:
                 await self._pin_content(child)
+            if problems := [found for c in children if (found := self._problems.get(c.pin_key))]:
+                self.held_back[cluster.name] = self.reader.redact(f"at {self.label}, {problems[0]}")
+                self.lacking_files.add(cluster.name)
+                continue
             self.clusters[cluster.name] = own
-            self.config_maps |= {name: copy for name, copy in copies.items() if copy}
+            for use, name in copies.items():
+                (self.secrets if use.kind == "Secret" else self.config_maps)[use.name] = name
             for target in {child.target for child in children}:
                 targets.setdefault(target, []).append(cluster.name)
         for target, names in targets.items():
@@ -103,19 +108,37 @@ class InputPinner:
                     "${cluster.name} in the template's field that names it"
                 )
 
+    @property
+    def label(self) -> str:
+        """The revision or version, for messages."""
+        artifact = self._source[0] if self._source else None
+        return artifact.revision if artifact else some(sorted(self._versions - {""}))
+
+    def children(self, cluster: str) -> list[RenderedChild]:
+        return self.cache[cluster].children
+
+    def has_files(self, cluster: str) -> bool:
+        return not any(self.pins[child.pin_key].problem for child in self.children(cluster))
+
     def tables(self) -> Tables:
         rows: dict[str, ClusterValues] = {}
         for name, own in self.clusters.items():
             row = rows.setdefault(digest(own.dump()), own.model_copy(update={"names": []}))
             row.names.append(name)
-        return Tables(clusters=list(rows.values()), config_maps=self.config_maps, pins=self.pins)
+        return Tables(
+            clusters=list(rows.values()),
+            config_maps=self.config_maps,
+            secrets=self.secrets,
+            pins=self.pins,
+        )
 
-    def frozen(self, requires: Mapping[str, int]) -> Frozen:
+    def frozen(self, requires: Mapping[str, int], carries: Sequence[int] = ()) -> Frozen:
         artifact = self._source[0] if self._source else None
         fixed = {
             "revision": artifact.revision if artifact else "",
             "version": some(sorted(self._versions - {""})),
             "requires": dict(requires),
+            "carries": list(carries),
         }
         return self.shared.model_copy(update=dict(self.tables()) | fixed)
 
@@ -127,22 +150,14 @@ class InputPinner:
             and _same([frozen.values, frozen.stage_values], [shared.values, shared.stage_values])
             and _same(frozen.minor_values, shared.minor_values)
             and all(rollout.config_maps.get(k, v) == v for k, v in self.config_maps.items())
-            and all(rollout.pins.get(k, v).dump() == v.dump() for k, v in self.pins.items())
+            and all(rollout.secrets.get(k, v) == v for k, v in self.secrets.items())
+            and all(_same_content(rollout.pins.get(k, v), v) for k, v in self.pins.items())
             and all(_same_values(rollout.clusters.get(k, v), v) for k, v in self.clusters.items())
         )
 
     async def store_copies(self) -> None:
-        """Create the immutable ConfigMap copies. Call it before storing the Rollout."""
-        for name, (original, data) in self._copies.items():
-            metadata = {
-                "name": name,
-                "namespace": self.reader.key.namespace,
-                "labels": {RELEASE_LABEL: self.template.release},
-                "annotations": {COPY_ANNOTATION: original},
-            }
-            with contextlib.suppress(Conflict):
-                body = {"metadata": metadata, "immutable": True, **_as_config_map(data)}
-                await self.reader.mgr.client.create(CONFIG_MAPS, body)
+        """Call it before storing the Rollout."""
+        await self.copies.store(self.config_maps.values(), self.secrets.values())
 
     async def _render(self, cluster: ClusterView, stage: str) -> _Rendered:
         compiled, last = self.template.compiled, self.cache.get(cluster.name)
@@ -163,23 +178,16 @@ class InputPinner:
         self.cache[cluster.name] = _Rendered(cluster, own, children)
         return self.cache[cluster.name]
 
-    async def _copy(self, use: ConfigMapUse) -> str:
-        """Return the name of a ConfigMap's copy. A missing optional one gets a name but no copy."""
-        if self.known and use.name in self.known.config_maps:
-            return ""
-        data = await self.reader.find(CONFIG_MAPS, use.name)
-        if data is None and not use.optional:
-            raise MissingReference(f"there is no ConfigMap {use.name} for its child; create it")
-        if use.name in self.config_maps:
-            return self.config_maps[use.name]
-        content = digest([self.template.release, use.name, data], 10)
-        name = f"{use.name[:240].rstrip('.-')}-{content}"
-        if data is not None:
-            self._copies[name] = use.name, data
-        return name
+    def _unpinned(self, child: RenderedChild) -> Iterator[DataUse]:
+        known = self.known
+        for use in child.uses:
+            table = (known.secrets if use.kind == "Secret" else known.config_maps) if known else {}
+            if use.is_in(self.reader.key.namespace) and use.name not in table:
+                yield use
 
     async def _pin_content(self, child: RenderedChild) -> None:
-        if child.pin_key in self.pins or (self.known and child.pin_key in self.known.pins):
+        key = child.pin_key
+        if key in self.pins or key in self._problems or (self.known and key in self.known.pins):
             return
         pinner, spec = self.pinner, child.spec
         if self._source is None:
@@ -192,8 +200,17 @@ class InputPinner:
             self._source = (found,)
         [source] = self._source
         pinned = await pinner.pin(self.reader, spec, source, bypass_cache=self.bypass_cache)
-        self.pins[child.pin_key] = Pin(content=pinned.content, fields=pinned.fields)
+        if pinned.problem and self.known:
+            # The rollout is not to blame for a cluster that came after it, and must not fail there.
+            self._problems[key] = pinned.problem
+            return
+        problem = pinned.problem and digest(self.reader.redact(pinned.problem))
+        self.pins[key] = Pin(content=pinned.content, fields=pinned.fields, problem=problem)
         self._versions.add(pinned.version)
+
+
+def _same_content(one: Pin, other: Pin) -> bool:
+    return (one.content, one.fields) == (other.content, other.fields)
 
 
 def _same_values(one: ClusterValues, other: ClusterValues) -> bool:
@@ -204,14 +221,3 @@ def _same_values(one: ClusterValues, other: ClusterValues) -> bool:
 def _same(one: object, other: object) -> bool:
     """Compare as JSON, since in Python True == 1. The digest is only for reordered keys."""
     return one == other and (repr(one) == repr(other) or digest(one) == digest(other))
-
-
-def _as_config_map(data: Data) -> Json:
-    body: Json = {"data": {}, "binaryData": {}}
-    for key, text in data.items():
-        try:
-            body["data"][key] = text.encode().decode()
-        except UnicodeEncodeError:
-            raw = text.encode(errors="surrogateescape")
-            body["binaryData"][key] = base64.b64encode(raw).decode()
-    return body

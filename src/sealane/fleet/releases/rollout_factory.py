@@ -3,9 +3,15 @@
 import asyncio
 import contextlib
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from sealane.api.fleet_release import RELEASE_LABEL, FleetReleaseSpec, FleetReleaseStatus
+from sealane.api.fleet_release import (
+    DIFFERS_FROM_GIT,
+    RELEASE_LABEL,
+    FleetReleaseSpec,
+    FleetReleaseStatus,
+)
 from sealane.api.model import Json
 from sealane.api.rollout import ClusterFailure, Tables
 from sealane.api.view import Phase, View, is_current, is_deleting
@@ -16,9 +22,12 @@ from sealane.fleet.deps import FleetDeps
 from sealane.fleet.index import HELD_BACK_SHOWN, RolloutView
 from sealane.fleet.planner.progress import INTERRUPTED, is_active, is_viable
 from sealane.fleet.releases.children import ChildTemplate, digest
+from sealane.fleet.releases.comparison import Comparison, Scope, standing
+from sealane.fleet.releases.copies import Copies
 from sealane.fleet.releases.pin_inputs import InputPinner, RenderCache, shared_values
 from sealane.fleet.releases.requirements import Requirements
 from sealane.fleet.sequences.assignment import Assignment
+from sealane.reconciler.pinner import DataUse
 from sealane.runtime.conditions import ReasonMapping
 from sealane.runtime.context import ObjectContext
 
@@ -49,6 +58,39 @@ class RolloutFactory:
         self._ctx, self._spec, self._sequence = ctx, spec, assignment.spec
         self._pinner, self._labels = deps.pinners[spec.template.kind], {RELEASE_LABEL: ctx.key.name}
         self.placed = assignment.narrowed(spec.cluster_selector)
+        rollouts = self._index.frozen_rollouts(ctx.obj)
+        self._copies = Copies(deps, ctx.reader, spec.live_secrets, rollouts)
+        self._lacking_files: set[str] = set()
+        """The clusters whose files the baseline's revision does not have."""
+
+    async def pin_secrets(self) -> None:
+        """Give every Rollout a copy of each Secret that is not live, and of no other.
+
+        A Secret that has been live is copied as it is now. That is what the clusters run, so
+        neither a rollout nor a run follows.
+        """
+        for rollout in self._index.frozen_rollouts(self._ctx.obj):
+            joined = rollout.status.joined or Tables()
+            unlisted = rollout.frozen.secrets is None and joined.secrets is None
+            table = self._secrets_read(rollout) if unlisted else rollout.secrets
+            changes = {
+                name: await self._copies.name_of(DataUse("Secret", (), name, optional=True))
+                for name, read in table.items()
+                if unlisted or self._copies.is_live(name) != (read == name)
+            }
+            if changes or unlisted:
+                await self._copies.store((), changes.values())
+                ctx, secrets = self._deps.reporter.context_of(rollout), joined.secrets or {}
+                ctx.status.joined = joined.model_copy(update={"secrets": secrets | changes})
+                await ctx.save()
+
+    def _secrets_read(self, rollout: RolloutView) -> dict[str, str]:
+        uses, template = set[DataUse](), self._deps.child_template(rollout)
+        for cluster, own in rollout.clusters.items():
+            with contextlib.suppress(TerminalError):
+                uses.update(*(c.uses for c in template.render_all(cluster, rollout.frozen, own)))
+        namespace = self._ctx.key.namespace
+        return {u.name: u.name for u in uses if u.kind == "Secret" and u.is_in(namespace)}
 
     async def pin_new_clusters(self) -> None:
         """Add new clusters to each rollout that they may still be given, and to the baseline."""
@@ -60,15 +102,17 @@ class RolloutFactory:
             if missing or rollout.status.held_back:
                 template, frozen = self._deps.child_template(rollout), rollout.frozen
                 inputs = InputPinner(
-                    reader, template, self._pinner, frozen, frozen.revision, rollout
+                    reader, template, self._pinner, self._copies, frozen, frozen.revision, rollout
                 )
                 try:
                     await inputs.pin(missing, self._sequence.stage_names)
                 except SealaneError as error:
                     why = reader.redact(error.message)
-                    inputs = InputPinner(reader, template, self._pinner, frozen)
+                    inputs = InputPinner(reader, template, self._pinner, self._copies, frozen)
                     inputs.held_back = {cluster.name: why for cluster, _ in missing}
                     reader.requeue_after(30)
+                if rollout is baseline:
+                    self._lacking_files = inputs.lacking_files
                 await self._save_joined(rollout, inputs)
 
     async def freeze_requested(self) -> None:
@@ -94,7 +138,7 @@ class RolloutFactory:
                 await self._deps.patch_rollout(self._ctx.obj, rollout.name, spec, self._labels)
 
     async def create_if_changed(self, state: ReleaseState) -> dict[str, str]:
-        """Create a Rollout for new inputs. Return the clusters with no valid child, and why."""
+        """Create a Rollout for new inputs. Return the clusters that cannot have them, and why."""
         for other in self._spec.depends_on:
             # The same commit may change the dependency, whose Rollout must be created first.
             # The timeout breaks a deadlock, in case that release is waiting for this one.
@@ -102,11 +146,28 @@ class RolloutFactory:
                 async with asyncio.timeout(_DEPENDENCY_TIMEOUT):
                     await self._mgr.queues.wait_idle(self._ctx.key._replace(name=other.name))
         inputs = await self._pin(state=state)
-        if not self._is_due(inputs):
-            return inputs.held_back
+        due, comparison = self._is_due(inputs), self._compare(inputs)
+        scope = comparison.scope()
+        if due and scope.clusters != []:
+            await self._create(inputs, scope, comparison.carried(scope))
+            comparison = self._compare(inputs)
+        children = self._index.children(self._ctx.obj).items()
+        numbers = {name: self._index.child(obj).progress.number for name, obj in children}
+        self._ctx.set_condition(DIFFERS_FROM_GIT, *comparison.difference(numbers))
+        return inputs.held_back | scope.waiting
+
+    def _compare(self, inputs: InputPinner) -> Comparison:
+        names, rollouts = self._sequence.stage_names, self._index.frozen_rollouts(self._ctx.obj)
+        stages = {cluster.name: (stage, names[stage]) for cluster, stage in self.placed}
+        needs = {each.name for each in self._spec.depends_on}
+        return Comparison(self._deps, inputs, needs, stages, rollouts, self._baseline())
+
+    async def _create(self, inputs: InputPinner, scope: Scope, carries: Sequence[int]) -> None:
         await self._wait_for_other_shards()
         baseline, name = self._baseline(), self._ctx.key.name
-        spec = await self._rollout_spec(inputs)
+        spec = await self._rollout_spec(inputs, carries=carries)
+        if scope.clusters:
+            spec |= {"clusters": scope.clusters, "reason": scope.reason}
         spec |= {"trigger": "AUTO", "releaseRef": {"name": name}}
         if baseline and baseline.status.state_reason in INTERRUPTED and baseline.spec.paused:
             spec["paused"] = True
@@ -115,7 +176,6 @@ class RolloutFactory:
         self._ctx.status.baseline = spec["number"]
         self._ctx.event("RolloutCreated", f"created Rollout {rollout}")
         self._ctx.reader.requeue_after(0)
-        return inputs.held_back
 
     def _is_due(self, inputs: InputPinner) -> bool:
         """Whether no Rollout has these inputs yet. It also updates `status.baseline`."""
@@ -123,7 +183,7 @@ class RolloutFactory:
         status.baseline = baseline.spec.number if baseline else 0
         if self._spec.suspend or (baseline and self._covers(baseline, inputs)):
             return False
-        for newest in self._index.frozen_rollouts(self._ctx.obj)[-1:]:
+        for newest in standing(self._index.frozen_rollouts(self._ctx.obj))[-1:]:
             if not newest.spec.clusters and self._covers(newest, inputs):
                 status.baseline = newest.spec.number  # A user started it before we saw the change.
                 return False
@@ -133,7 +193,9 @@ class RolloutFactory:
         """Whether the rollout has these inputs and dependencies, and was not interrupted."""
         same_needs = rollout.frozen.requires.keys() == {d.name for d in self._spec.depends_on}
         interrupted = rollout.status.state_reason in INTERRUPTED
-        return same_needs and not interrupted and inputs.matches(rollout)
+        lacking = (self._lacking_files & inputs.clusters.keys()) - rollout.clusters.keys()
+        new_files = any(map(inputs.has_files, lacking))
+        return same_needs and not (interrupted or new_files) and inputs.matches(rollout)
 
     async def _wait_for_other_shards(self) -> None:
         """Wait for a dependency in another shard that is about to create a Rollout."""
@@ -157,13 +219,16 @@ class RolloutFactory:
             sequences = self._index.all("RolloutSequence", ctx.key.namespace)
             if sequence := sequences.get(spec.sequence_ref.name):
                 factory = RolloutFactory(self._deps, ctx, spec, self._index.assignment(sequence))
-                return factory._is_due(await factory._pin())
+                inputs = await factory._pin()
+                return factory._is_due(inputs) and factory._compare(inputs).scope().clusters != []
         return False
 
     def _baseline(self) -> RolloutView | None:
         """Return the Rollout to compare inputs with. An undo or a manual rollout keeps it."""
         number, rollouts = self._ctx.status.baseline, self._index.frozen_rollouts(self._ctx.obj)
-        found = [r for r in rollouts if r.spec.trigger == "AUTO" or r.spec.number == number]
+        found = [
+            r for r in standing(rollouts) if r.spec.trigger == "AUTO" or r.spec.number == number
+        ]
         return found[-1] if found else None
 
     async def _pin(
@@ -174,9 +239,8 @@ class RolloutFactory:
         shared = shared_values(template, self._sequence)
         if state.shared_digest != (shared_digest := digest(shared.dump())):
             state.shared_digest, state.rendered = shared_digest, {}
-        inputs = InputPinner(
-            ctx.reader, template, pinner, shared, revision, None, bypass_cache, state.rendered
-        )
+        inputs = InputPinner(ctx.reader, template, pinner, self._copies, shared, revision)
+        inputs.bypass_cache, inputs.cache = bypass_cache, state.rendered
         await inputs.pin(self.placed, self._sequence.stage_names)
         if inputs.held_back and not inputs.clusters:
             raise TerminalError(first_problem(inputs.held_back), reason="HeldBack")
@@ -187,13 +251,17 @@ class RolloutFactory:
         return inputs
 
     async def _rollout_spec(
-        self, inputs: InputPinner, chosen: str = "", *, named: bool = False
+        self,
+        inputs: InputPinner,
+        chosen: str = "",
+        *,
+        named: bool = False,
+        carries: Sequence[int] = (),
     ) -> Json:
         """Return the fields that Sealane fills in. Unless `named`, the number makes the name."""
         ctx, revision = self._ctx, inputs.frozen({}).revision
         needs = Requirements(self._deps, ctx.reader, ctx.obj, revision, chosen=bool(chosen))
-        requires = await needs.of(self._spec)
-        frozen = inputs.frozen(requires).dump()
+        frozen = inputs.frozen(await needs.of(self._spec), carries).dump()
         if len(json.dumps(frozen, separators=(",", ":"))) > MAX_FROZEN_BYTES:
             raise TerminalError(
                 f"the template and the values that it reads are over the limit of "
@@ -224,6 +292,7 @@ class RolloutFactory:
             ctx.status.joined = Tables(
                 clusters=[*old.clusters, *new.clusters],
                 config_maps=old.config_maps | new.config_maps,
+                secrets=(old.secrets or {}) | inputs.secrets,
                 pins=old.pins | new.pins,
             )
         await ctx.save()

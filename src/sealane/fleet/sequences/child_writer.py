@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from sealane.api import requests
 from sealane.api.audit import AUDIT
@@ -57,6 +57,8 @@ class ChildWriter:
         self._namespace, self._semaphore = namespace, asyncio.Semaphore(_AT_ONCE)
         self._write_errors: dict[tuple[str, str], tuple[str, float]] = {}
         """By rollout and cluster: the error, and when to retry."""
+        self._late_secrets: dict[str, list[dict[str, str]]] = {}
+        """By release, the `status.joined.secrets` of its Rollouts when they were last seen."""
         self._revert_errors: dict[tuple[str, int], tuple[str, float]] = {}
         """The same, by the child's UID and generation."""
         self._unedited: dict[tuple[str, str], tuple[str, int]] = {}
@@ -92,6 +94,7 @@ class ChildWriter:
         numbered = {each.spec.number: each for each in self._index.frozen_rollouts(release)}
         now, errors = self._mgr.clock.monotonic(), {}
         self._revert_errors = {key: e for key, e in self._revert_errors.items() if e[1] > now}
+        self._notice_new_copies(release, numbered.values())
         for cluster, live in list(self._index.children(release).items()):
             child = self._index.child(live)
             rollout = numbered.get(child.progress.number)
@@ -108,6 +111,14 @@ class ChildWriter:
             if error := self._revert_errors.get(_version(live)):
                 errors[cluster] = error[0]
         return errors
+
+    def _notice_new_copies(self, release: Json, rollouts: Iterable[RolloutView]) -> None:
+        """Compare the children again when a Rollout has taken or given up a Secret's copy."""
+        late = [found for r in rollouts if r.status.joined and (found := r.status.joined.secrets)]
+        if late != self._late_secrets.get(name := key_of(release).name, []):
+            self._late_secrets[name] = late
+            for live in self._index.children(release).values():
+                self._unedited.pop((live["kind"], live["metadata"]["name"]), None)
 
     async def _revert(
         self, live: Json, rollout: RolloutView | None, cluster: str, *, behind: bool

@@ -5,9 +5,9 @@ from typing import Any
 
 from sealane.kinds.cloudformation.inputs import StackInputs, stack_identity
 from sealane.kinds.cloudformation.model import CloudFormationStackSpec, CloudFormationTarget
-from sealane.reconciler.pinner import ConfigMapUse, Pinned, Pinner, SpecInspector
+from sealane.reconciler.pinner import DataUse, Pinned, Pinner, SpecInspector, pin_files
 from sealane.runtime.reader import Reader
-from sealane.sources.artifact import Artifact, digest_of_inputs
+from sealane.sources.artifact import Artifact
 from sealane.sources.snapshot import Snapshot
 
 
@@ -17,10 +17,9 @@ class CloudFormationInspector(SpecInspector[CloudFormationStackSpec]):
     def __init__(self, region: str = "") -> None:
         self._region = region
 
-    def config_maps(self, spec: CloudFormationStackSpec) -> Iterator[ConfigMapUse]:
+    def uses(self, spec: CloudFormationStackSpec) -> Iterator[DataUse]:
         for index, each in enumerate(spec.parameters_from):
-            if each.kind == "ConfigMap":
-                yield ConfigMapUse(("parametersFrom", index, "name"), each.name, each.optional)
+            yield DataUse(each.kind, ("parametersFrom", index, "name"), each.name, each.optional)
 
     def target(self, spec: CloudFormationStackSpec, name: str) -> str:
         """Identify the stack by account, because two roles in one account reach the same stack."""
@@ -63,7 +62,7 @@ class CloudFormationPinner(CloudFormationInspector, Pinner[CloudFormationStackSp
         async def files() -> object:
             return (await self._resolver.template(spec, artifact.snapshot))[1]
 
-        return Pinned(await digest_of_inputs(artifact.snapshot, files()))
+        return await pin_files(artifact.snapshot, files())
 
     async def files(self, spec: CloudFormationStackSpec, snapshot: Snapshot) -> list[str]:
         template, _ = await self._resolver.template(spec, snapshot)

@@ -11,7 +11,7 @@ from sealane.apply.siblings import holds_data
 from sealane.base.key import Key
 from sealane.clusters.inventory import ObjectId
 from sealane.kinds.helm.charts.chart import Chart
-from sealane.kinds.helm.model import ChartReleaseStatus, Release, ReleaseTarget
+from sealane.kinds.helm.model import ChartReleaseStatus, Release, ReleaseTarget, SecretKeyRef
 from sealane.reconciler.context import ReconcileContext
 
 Context = ReconcileContext[Any, ChartReleaseStatus]
@@ -70,6 +70,10 @@ class Variant:
     def release(self, spec: Any) -> Release:
         """Return the release, with this kind's defaults filled in."""
         return cast(Release, spec)
+
+    def secret_values(self, spec: Any) -> dict[str, SecretKeyRef]:
+        """Return the values that the kind's own fields read from Secrets. `A.B` is `A.BFrom`."""
+        return {}
 
     async def finish(self, ctx: Context, release: Release, values: Json) -> FinalValues:
         """Merge the kind's own fields over the release's values."""

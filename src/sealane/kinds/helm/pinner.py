@@ -1,6 +1,7 @@
 """Pins the releases of a FleetRelease to one version of their chart and files."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from sealane.api.model import Json
@@ -12,9 +13,9 @@ from sealane.kinds.helm.charts.resolver import Charts
 from sealane.kinds.helm.inputs import Variant
 from sealane.kinds.helm.model import Release
 from sealane.kinds.helm.values import ValueSources
-from sealane.reconciler.pinner import ConfigMapUse, Pinned, Pinner, SpecInspector
+from sealane.reconciler.pinner import DataUse, Pinned, Pinner, SpecInspector, pin_files
 from sealane.runtime.reader import Reader
-from sealane.sources.artifact import Artifact, digest_of, digest_of_inputs
+from sealane.sources.artifact import Artifact, digest_of
 from sealane.sources.resolver import SourceResolver
 from sealane.sources.snapshot import Snapshot, clean_path
 
@@ -57,11 +58,12 @@ class HelmInspector(SpecInspector[TargetedSpec]):
     def defaults(self, release: str) -> Json:
         return self._nested({"name": release})
 
-    def config_maps(self, spec: TargetedSpec) -> Iterator[ConfigMapUse]:
+    def uses(self, spec: TargetedSpec) -> Iterator[DataUse]:
         for index, each in enumerate(self._variant.release(spec).values_from):
-            if each.kind == "ConfigMap":
-                path: tuple[str | int, ...] = (*self._path, "valuesFrom", index, "name")
-                yield ConfigMapUse(path, each.name, each.optional)
+            path: tuple[str | int, ...] = (*self._path, "valuesFrom", index, "name")
+            yield DataUse(each.kind, path, each.name, each.optional)
+        for field, ref in self._variant.secret_values(spec).items():
+            yield DataUse("Secret", (*f"{field}From".split("."), "name"), ref.name)
 
     def target(self, spec: TargetedSpec, name: str) -> str:
         release = self._variant.release(spec)
@@ -118,9 +120,9 @@ class HelmPinner(HelmInspector, Pinner[TargetedSpec]):
         if snapshot and not is_remote(release):
             try:
                 chart = await self._charts.local.find(snapshot, release.chart, None, spec_path)
-            except TerminalError:
+            except TerminalError as error:
                 # The child reports the error. Any commit may fix it.
-                return Pinned(snapshot.digest())
+                return Pinned(snapshot.digest(), problem=error.message)
         else:
             reader.redactor.add(release.repository_opts.password)
             options = self._deps.reconciler.connector.options(reader, spec)
@@ -131,11 +133,13 @@ class HelmPinner(HelmInspector, Pinner[TargetedSpec]):
             values = await self._values.in_files(release, snapshot, spec_path)
             return [files_content(release, chart, snapshot, spec.watch_paths), values]
 
-        files = await digest_of_inputs(snapshot, read_files())
+        files = await pin_files(snapshot, read_files())
         if chart.in_source:
-            return Pinned(files, version=chart.version)
+            return replace(files, version=chart.version)
         fields = self._nested({"version": chart.version, "digest": chart.digest})
-        return Pinned(digest_of([chart.digest, files]), fields, chart.version)
+        return Pinned(
+            digest_of([chart.digest, files.content]), fields, chart.version, files.problem
+        )
 
     async def files(self, spec: TargetedSpec, snapshot: Snapshot) -> list[str]:
         release, spec_path = self._variant.release(spec), self._variant.field

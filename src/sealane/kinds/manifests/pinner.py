@@ -1,13 +1,15 @@
 """Pins the ManifestSets of a FleetRelease to one version of their files."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
+from sealane.base.errors import TerminalError
 from sealane.kinds.manifests.model import ManifestSetSpec
 from sealane.kinds.manifests.render.renderer import BuildInputs, Renderer
-from sealane.reconciler.pinner import ConfigMapUse, Pinned, Pinner, SpecInspector
+from sealane.reconciler.pinner import DataUse, Pinned, Pinner, SpecInspector, pin_files
 from sealane.runtime.reader import Reader
-from sealane.sources.artifact import Artifact, digest_of_inputs
+from sealane.sources.artifact import Artifact
 from sealane.sources.resolver import SourceResolver
 from sealane.sources.snapshot import Snapshot, clean_path
 
@@ -15,10 +17,9 @@ from sealane.sources.snapshot import Snapshot, clean_path
 class ManifestInspector(SpecInspector[ManifestSetSpec]):
     source_fields: tuple[str, ...] = ("sourceRef", "pinnedRevision")
 
-    def config_maps(self, spec: ManifestSetSpec) -> Iterator[ConfigMapUse]:
+    def uses(self, spec: ManifestSetSpec) -> Iterator[DataUse]:
         for index, each in enumerate(spec.substitute_from):
-            if each.kind == "ConfigMap":
-                yield ConfigMapUse(("substituteFrom", index, "name"), each.name, each.optional)
+            yield DataUse(each.kind, ("substituteFrom", index, "name"), each.name, each.optional)
 
     def target(self, spec: ManifestSetSpec, name: str) -> str:
         """Return no target. Sets can share a cluster, because each object names its owner."""
@@ -49,12 +50,21 @@ class ManifestPinner(ManifestInspector, Pinner[ManifestSetSpec]):
         bypass_cache: bool = False,
     ) -> Pinned:
         assert artifact, "a ManifestSet always has a source"
-        files = self._files(spec, artifact.snapshot)
-        return Pinned(await digest_of_inputs(artifact.snapshot, files))
+        snapshot = artifact.snapshot
+        pinned = await pin_files(snapshot, self._files(spec, snapshot))
+        try:
+            if await self.files(spec, snapshot) or spec.allow_empty:
+                return pinned
+        except TerminalError as error:
+            return replace(pinned, problem=error.message)
+        return replace(pinned, problem=f"spec.path: {spec.path} has no manifests; commit them")
 
     async def files(self, spec: ManifestSetSpec, snapshot: Snapshot) -> list[str]:
         return await self._renderer.files(snapshot, clean_path(spec.path, "spec.path"))
 
     async def _files(self, spec: ManifestSetSpec, snapshot: Snapshot) -> object:
-        build = BuildInputs(snapshot, clean_path(spec.path, "spec.path"))
-        return await self._renderer.fingerprint_inputs(build, spec.watch_paths)
+        return await self._renderer.fingerprint_inputs(_build(spec, snapshot), spec.watch_paths)
+
+
+def _build(spec: ManifestSetSpec, snapshot: Snapshot) -> BuildInputs:
+    return BuildInputs(snapshot, clean_path(spec.path, "spec.path"))

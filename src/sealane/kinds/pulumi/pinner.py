@@ -11,9 +11,9 @@ from sealane.kinds.pulumi.model.refs import ValueRef
 from sealane.kinds.pulumi.project import Projects
 from sealane.kinds.pulumi.settings import PulumiSettings
 from sealane.kinds.pulumi.source import fetch, project_directory
-from sealane.reconciler.pinner import ConfigMapUse, Pinned, Pinner, SpecInspector
+from sealane.reconciler.pinner import DataUse, Pinned, Pinner, SpecInspector, pin_files
 from sealane.runtime.reader import Reader
-from sealane.sources.artifact import Artifact, digest_of, digest_of_inputs
+from sealane.sources.artifact import Artifact, digest_of
 from sealane.sources.resolver import SourceResolver
 from sealane.sources.snapshot import Snapshot
 
@@ -31,21 +31,26 @@ class StackInspector(SpecInspector[StackSpec]):
     def __init__(self, operator_env: Mapping[str, str] | None = None) -> None:
         self._default_backend = (operator_env or {}).get(BACKEND)
 
-    def config_maps(self, spec: StackSpec) -> Iterator[ConfigMapUse]:
+    def uses(self, spec: StackSpec) -> Iterator[DataUse]:
+        # Secrets that become variables are not here, since they log in to clouds and backends.
+        for key, given in spec.secrets_ref.items():
+            if given.type == "Secret" and (secret := given.secret):
+                where = ("secretsRef", key, "secret", "name")
+                yield DataUse("Secret", where, secret.name, namespace=secret.namespace)
         for key, value in spec.config_ref.items():
-            yield ConfigMapUse(("configRef", key, "name"), value.name)
+            yield DataUse("ConfigMap", ("configRef", key, "name"), value.name)
         for index, name in enumerate(spec.envs):
-            yield ConfigMapUse(("envs", index), name)
+            yield DataUse("ConfigMap", ("envs", index), name)
         for index, each in enumerate(spec.workspace_template.spec.env_from):
             if config_map := each.config_map_ref:
                 path = (*_WORKSPACE, "envFrom", index, "configMapRef", "name")
-                yield ConfigMapUse(path, config_map.name, config_map.optional)
+                yield DataUse("ConfigMap", path, config_map.name, config_map.optional)
         for index, variable in enumerate(spec.workspace_template.spec.env):
             source = variable.value_from
             effective = source and not (source.field_ref or source.secret_key_ref)
             if source and effective and (ref := source.config_map_key_ref):
                 at = (*_WORKSPACE, "env", index, "valueFrom", "configMapKeyRef", "name")
-                yield ConfigMapUse(at, ref.name, ref.optional)
+                yield DataUse("ConfigMap", at, ref.name, ref.optional)
 
     def target(self, spec: StackSpec, name: str) -> str:
         """Describe the target from the spec. Different references count as different values."""
@@ -92,9 +97,7 @@ class StackPinner(StackInspector, Pinner[StackSpec]):
         bypass_cache: bool = False,
     ) -> Pinned:
         assert artifact, "a Stack always has a source"
-        return Pinned(
-            await digest_of_inputs(artifact.snapshot, self._files(spec, artifact.snapshot))
-        )
+        return await pin_files(artifact.snapshot, self._files(spec, artifact.snapshot))
 
     async def _files(self, spec: StackSpec, snapshot: Snapshot) -> object:
         """Include the project file whatever `watchPaths` says, because it selects the stack."""

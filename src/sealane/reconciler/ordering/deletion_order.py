@@ -6,13 +6,26 @@ before the deployables whose outputs it reads.
 
 from collections.abc import Sequence
 
+from sealane.api.fleet_release import ORIGINALS_ANNOTATION
 from sealane.api.kinds import CLUSTER
+from sealane.api.model import Json
 from sealane.api.references import Reference, Role
 from sealane.base.key import Key
 from sealane.reconciler.ordering.graph import DependencyGraph
 from sealane.runtime.informer import Informer, WatchEvent
 
 _VALUES = ("ConfigMap", "Secret")
+
+
+def originals_of(obj: Json | None) -> list[Reference]:
+    """Return what a release's child reads through copies. Their writers must outlast it too."""
+    metadata = obj["metadata"] if obj else {}
+    listed = (metadata.get("annotations") or {}).get(ORIGINALS_ANNOTATION, "")
+    return [
+        Reference(Key(kind, metadata["namespace"], name), Role.INPUT, ())
+        for kind, _, name in (each.partition("/") for each in listed.split(","))
+        if kind in _VALUES
+    ]
 
 
 class DeletionOrder:

@@ -102,7 +102,7 @@ def _describe(obj: Json) -> str:
         return f"is Ready, but has drifted: {drifted['message']}"
     if view.ready and (blocked := upgrades_blocked(obj)):
         return f"is Ready, but its upgrades are blocked: {blocked}"
-    shown = summarize(obj) if obj["kind"] == "Rollout" else view
+    shown = summarize(obj) if obj["kind"] in ("Rollout", "FleetRelease") else view
     return f"is {shown.state}: {shown.message}".removesuffix(": ")
 
 

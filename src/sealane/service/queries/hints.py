@@ -7,6 +7,7 @@ command is ever copied from one.
 from collections.abc import Mapping
 
 from sealane.api.audit import value_of
+from sealane.api.fleet_release import DIFFERS_FROM_GIT
 from sealane.api.model import Json
 from sealane.api.plan import DRIFTED
 from sealane.api.requests import FREEZE, FROZEN
@@ -78,6 +79,9 @@ def hint_for(obj: Json, *, reference_missing: bool) -> str:
         return f"Fix the problem in the message, {edit}."
     if view.blocking_plan or (view.ready and view.waiting_plan):
         return f"Run `sealane approve {target}`."
+    if view.ready and view.true_condition(DIFFERS_FROM_GIT):
+        start = f"`sealane rollout start {key.name} -n {key.namespace}`"
+        return f"Make git say what the fleet should run, or give the fleet what git has by {start}."
     if view.ready and view.status.get("leftBehind"):
         destroy, dismiss = (f"`sealane left-behind {v} {target}`" for v in ("destroy", "dismiss"))
         return f"Remove what it left behind with {destroy}, or keep that with {dismiss}."

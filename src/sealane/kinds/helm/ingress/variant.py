@@ -10,7 +10,7 @@ from sealane.kinds.helm.ingress.checks import notices, validate
 from sealane.kinds.helm.ingress.model import IngressControllerSpec, IngressControllerStatus
 from sealane.kinds.helm.ingress.values import CHART, chart_values, get, ingress_class
 from sealane.kinds.helm.inputs import Context, FinalValues, RunSpec, Variant
-from sealane.kinds.helm.model import Release
+from sealane.kinds.helm.model import Release, SecretKeyRef
 from sealane.kinds.helm.values import at_path, merge
 from sealane.kube.readiness import Readiness
 from sealane.kube.resources import SECRETS
@@ -53,20 +53,19 @@ class IngressNginx(Variant):
     def release(self, spec: IngressControllerSpec) -> Release:
         return with_defaults(spec)
 
+    def secret_values(self, spec: IngressControllerSpec) -> dict[str, SecretKeyRef]:
+        licence = spec.controller.maxmind_license_key_from if spec.controller else None
+        references = {_DH_PARAM: spec.dh_param_from, _LICENCE: licence}
+        return {path: ref for path, ref in references.items() if ref}
+
     async def finish(self, ctx: Context, release: Release, values: Json) -> FinalValues:
-        spec, reader = ctx.spec, ctx.reader
-        references = {
-            _DH_PARAM: spec.dh_param_from,
-            _LICENCE: spec.controller and spec.controller.maxmind_license_key_from,
-        }
-        texts = []
-        for path, ref in references.items():
-            if ref:
-                text = await reader.value(SECRETS, ref.name, ref.key, f"spec.{path}From")
-                values = merge(values, at_path(path, text.strip()))
-                texts.append(text)
+        spec, reader, texts = ctx.spec, ctx.reader, []
+        for path, ref in self.secret_values(spec).items():
+            text = await reader.value(SECRETS, ref.name, ref.key, f"spec.{path}From")
+            values = merge(values, at_path(path, text.strip()))
+            texts.append(text)
         result = final_values(spec, values, release.name or ctx.key.name)
-        reader.redactor.add(*(str(get(result.values, path, "")) for path in references))
+        reader.redactor.add(*(str(get(result.values, path, "")) for path in (_DH_PARAM, _LICENCE)))
         # Set it here and not in `observe`, so that the first Ready status includes it.
         _status(ctx).ingress_class = ingress_class(result.values)
         return replace(result, referenced=texts)
