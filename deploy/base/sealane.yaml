@@ -272,6 +272,12 @@ rules:
 - apiGroups:
   - sealane.dev
   resources:
+  - rolloutsequences
+  verbs:
+  - operate
+- apiGroups:
+  - sealane.dev
+  resources:
   - runlogs
   verbs:
   - get
@@ -547,6 +553,16 @@ spec:
       apiVersions:
       - v1
       resources:
+      - rolloutsequences
+      operations:
+      - CREATE
+      - UPDATE
+      - DELETE
+    - apiGroups:
+      - sealane.dev
+      apiVersions:
+      - v1
+      resources:
       - runlogs
       operations:
       - CREATE
@@ -557,28 +573,48 @@ spec:
   variables:
   - name: isRollout
     expression: "request.resource.resource == 'rollouts'"
+  - name: isSequence
+    expression: "request.resource.resource == 'rolloutsequences'"
   - name: approver
     expression: "authorizer.requestResource.check('approve').allowed()"
   - name: editor
     expression: "authorizer.requestResource.check('update').allowed()"
   - name: newSpec
-    expression: "dyn(object).?spec.orValue({})"
+    expression: "object == null ? dyn({}) : dyn(object).?spec.orValue({})"
   - name: oldSpec
     expression: "oldObject == null ? dyn({}) : dyn(oldObject).?spec.orValue({})"
   - name: changedSpec
     expression: "variables.newSpec.filter(k, !(k in variables.oldSpec) || variables.oldSpec[k] != variables.newSpec[k]) + variables.oldSpec.filter(k, !(k in variables.newSpec))"
   - name: newMetadata
-    expression: "dyn(object).?metadata.orValue({})"
+    expression: "object == null ? dyn({}) : dyn(object).?metadata.orValue({})"
   - name: oldMetadata
     expression: "oldObject == null ? dyn({}) : dyn(oldObject).?metadata.orValue({})"
   - name: changedMetadata
     expression: "variables.newMetadata.filter(k, !(k in variables.oldMetadata) || variables.oldMetadata[k] != variables.newMetadata[k]) + variables.oldMetadata.filter(k, !(k in variables.newMetadata))"
   - name: newNotes
-    expression: "dyn(object).metadata.?annotations.orValue({})"
+    expression: "object == null ? dyn({}) : dyn(object).metadata.?annotations.orValue({})"
   - name: oldNotes
     expression: "oldObject == null ? dyn({}) : dyn(oldObject).metadata.?annotations.orValue({})"
   - name: changedNotes
     expression: "variables.newNotes.filter(k, !(k in variables.oldNotes) || variables.oldNotes[k] != variables.newNotes[k]) + variables.oldNotes.filter(k, !(k in variables.newNotes))"
+  - name: newLines
+    expression: "string(variables.newNotes[?'sealane.dev/audit'].orValue('')).split('\\n').filter(line, line != '')"
+  - name: oldLines
+    expression: "string(variables.oldNotes[?'sealane.dev/audit'].orValue('')).split('\\n').filter(line, line != '')"
+  - name: oldStatus
+    expression: "oldObject == null ? dyn({}) : dyn(oldObject).?status.orValue({})"
+  - name: recordedLines
+    expression: "string(variables.oldStatus.?auditState.?signatures.orValue('')).split('\\n').filter(line, line != '')"
+  - name: signed
+    expression: "object != null && 'sealane.dev/audit' in variables.changedNotes"
+  - name: addedLines
+    expression: "variables.newLines.filter(line, !(line in variables.oldLines))"
+  - name: newFreezeEnd
+    expression: "string(variables.newNotes[?'sealane.dev/freeze'].orValue('')) == '' ? '' : string(variables.newNotes[?'sealane.dev/freeze'].orValue('')).matches('^until [0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}Z: ') ? string(variables.newNotes[?'sealane.dev/freeze'].orValue('')).substring(6, 26) : '~'"
+  - name: oldFreezeEnd
+    expression: "string(variables.oldNotes[?'sealane.dev/freeze'].orValue('')) == '' ? '' : string(variables.oldNotes[?'sealane.dev/freeze'].orValue('')).matches('^until [0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}Z: ') ? string(variables.oldNotes[?'sealane.dev/freeze'].orValue('')).substring(6, 26) : '~'"
+  - name: lastFreezeEnd
+    expression: "string(variables.oldStatus.?lastFreezeEndTime.orValue('1970-01-01T00:00:00Z'))"
   validations:
   - expression: "request.resource.resource != 'runlogs' || oldObject != null && dyn(object).?runs.orValue({}) == dyn(oldObject).?runs.orValue({})"
     message: only the operator writes a RunLog
@@ -586,8 +622,8 @@ spec:
   - expression: "!variables.isRollout || !('frozen' in variables.changedSpec)"
     message: "spec.frozen: only the operator sets it; leave it out"
     reason: Forbidden
-  - expression: "oldObject == null || variables.changedMetadata.all(k, k in [\"annotations\", \"generation\", \"managedFields\", \"resourceVersion\"]) && variables.changedNotes.all(k, k in [\"sealane.dev/approve\", \"sealane.dev/plan\", \"sealane.dev/reconcile\", \"sealane.dev/urgent\", \"sealane.dev/cancel\"]) && variables.changedSpec.all(k, variables.isRollout && k in [\"approvedStages\", \"completedStages\", \"waivedClusters\", \"skipSoak\", \"ignoreMaintenance\", \"paused\", \"cancelled\", \"undo\"]) || !variables.approver || variables.editor"
-    message: "an approver may set only sealane.dev/approve, sealane.dev/plan, sealane.dev/reconcile, sealane.dev/urgent, sealane.dev/cancel and a Rollout's approvedStages, completedStages, waivedClusters, skipSoak, ignoreMaintenance, paused, cancelled, undo; anything else needs the editor role"
+  - expression: "oldObject == null || object == null || variables.changedMetadata.all(k, k in [\"annotations\", \"generation\", \"managedFields\", \"resourceVersion\"]) && variables.changedNotes.all(k, k in [\"sealane.dev/approve\", \"sealane.dev/plan\", \"sealane.dev/reconcile\", \"sealane.dev/urgent\", \"sealane.dev/cancel\", \"sealane.dev/freeze\", \"sealane.dev/audit\"]) && variables.changedSpec.all(k, variables.isRollout && k in [\"approvedStages\", \"completedStages\", \"waivedClusters\", \"waivedDependencies\", \"skipSoak\", \"ignoreMaintenance\", \"paused\", \"cancelled\", \"undo\"] || variables.isSequence && k == \"exclusions\") || !variables.approver || variables.editor"
+    message: "an approver may set only sealane.dev/approve, sealane.dev/plan, sealane.dev/reconcile, sealane.dev/urgent, sealane.dev/cancel, sealane.dev/freeze, sealane.dev/audit and a Rollout's approvedStages, completedStages, waivedClusters, waivedDependencies, skipSoak, ignoreMaintenance, paused, cancelled, undo, and a sequence's exclusions; anything else needs the editor role"
     reason: Forbidden
   - expression: "!('sealane.dev/approve' in variables.changedNotes && 'sealane.dev/approve' in variables.newNotes) || variables.approver"
     message: "setting sealane.dev/approve needs the approver role, or another with the verb `approve`"
@@ -601,8 +637,20 @@ spec:
   - expression: "!('sealane.dev/destroy-left-behind' in variables.changedNotes && 'sealane.dev/destroy-left-behind' in variables.newNotes) || authorizer.requestResource.check('delete').allowed()"
     message: "setting sealane.dev/destroy-left-behind needs the editor role, or another with the verb `delete`"
     reason: Forbidden
-  - expression: "!variables.isRollout || !variables.changedSpec.exists(k, k in [\"approvedStages\", \"completedStages\", \"waivedClusters\", \"skipSoak\", \"ignoreMaintenance\"] && k in variables.newSpec && variables.newSpec[k] != false && variables.newSpec[k] != []) || variables.approver"
-    message: "setting any of a Rollout's approvedStages, completedStages, waivedClusters, skipSoak, ignoreMaintenance needs the approver role, or another with the verb `approve`"
+  - expression: "!variables.isRollout || !variables.changedSpec.exists(k, k in [\"approvedStages\", \"completedStages\", \"waivedClusters\", \"waivedDependencies\", \"skipSoak\", \"ignoreMaintenance\"] && k in variables.newSpec && variables.newSpec[k] != false && variables.newSpec[k] != []) || variables.approver"
+    message: "setting any of a Rollout's approvedStages, completedStages, waivedClusters, waivedDependencies, skipSoak, ignoreMaintenance needs the approver role, or another with the verb `approve`"
+    reason: Forbidden
+  - expression: "!variables.isRollout || !('trigger' in variables.changedSpec) || variables.newSpec.?trigger.orValue('USER') == 'USER' && variables.oldSpec.?trigger.orValue('USER') == 'USER'"
+    message: "spec.trigger: only the operator sets it; leave it out"
+    reason: Forbidden
+  - expression: "!variables.isSequence || (variables.newFreezeEnd >= variables.oldFreezeEnd || variables.oldFreezeEnd <= variables.lastFreezeEnd) && variables.oldSpec.?exclusions.orValue([]).all(old, old in variables.newSpec.?exclusions.orValue([]) || timestamp(old.end) <= timestamp(variables.lastFreezeEnd) || variables.newSpec.?exclusions.orValue([]).exists(kept, timestamp(kept.start) <= timestamp(old.start) && timestamp(kept.end) >= timestamp(old.end) && kept.?scope.orValue('NO_UPGRADES') in ['NO_UPGRADES', string(old.?scope.orValue('NO_UPGRADES'))])) || object == null && has(dyn(namespaceObject).metadata.deletionTimestamp) || variables.approver"
+    message: "ending or shortening a freeze needs the approver role, or another with the verb `approve`"
+    reason: Forbidden
+  - expression: "!variables.signed || size(variables.newNotes[?'sealane.dev/audit'].orValue('')) <= 32768 && variables.newLines == variables.oldLines.filter(line, line in variables.newLines) + variables.addedLines && variables.oldLines.all(line, line in variables.newLines || line in variables.recordedLines)"
+    message: "sealane.dev/audit: a line cannot be changed, or removed before the operator has recorded it; leave the annotation as it is"
+    reason: Forbidden
+  - expression: "!variables.signed || variables.addedLines.map(line, line.split('\\t')).all(part, size(part) == 4 && part[1] == request.userInfo.username && ( part[2] == 'created' ? oldObject == null : part[2].contains('/') ? part[2] in variables.changedNotes && variables.newNotes[?part[2]].orValue('') == part[3] : !(part[2] in variables.changedSpec) ? false : type(variables.newSpec[?part[2]].orValue(false)) == list ? part[3].split(',').all(item, item in variables.newSpec[part[2]] && !(item in variables.oldSpec[?part[2]].orValue([]))) : part[3] == (variables.newSpec[?part[2]].orValue(false) == true ? 'true' : '') && variables.oldSpec[?part[2]].orValue(false) == (part[3] == '')))"
+    message: "sealane.dev/audit: a new line must name you, and a change that this request makes; leave the annotation out"
     reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -1109,6 +1157,13 @@ rules:
   - sealane.dev
   resources:
   - rollouts
+  verbs:
+  - patch
+  - approve
+- apiGroups:
+  - sealane.dev
+  resources:
+  - rolloutsequences
   verbs:
   - patch
   - approve

@@ -68,7 +68,12 @@ FAULTS = {
     "unwatched time counts": (Continuity, "_apply", forgets, EARLY),
     "a lost hub goes unnoticed": (Continuity, "needing_hub", contextlib.nullcontext, EARLY),
     "evidence is dropped": (Evidence, "result", property(lambda e: e.latest), "checks failed"),
-    "a past failure is ignored": (simulation_world, "_progress", without_lapses("Unhealthy"), EARLY),
+    "a past failure is ignored": (
+        simulation_world,
+        "_progress",
+        without_lapses("Unhealthy"),
+        EARLY,
+    ),
     "drift is ignored": (simulation_world, "_progress", without_lapses("Drifted"), EARLY),
     "drift is not backdated": (simulation_world, "Lapse", not_backdated, EARLY),
     "the budget covers drift": (soak, "_held_since", drift_within_budget, EARLY),

@@ -50,7 +50,9 @@ def _stage(dice, name):
 
 def _cluster(dice, name, stage):
     hours = Hours(600, dice.randrange(600), 200) if dice.random() < 0.2 else ALWAYS
-    return Cluster(name, stage, dice.choice((0.5, 0.5, 10, 10, 40)), hours, deploys=dice.random() < 0.95)
+    return Cluster(
+        name, stage, dice.choice((0.5, 0.5, 10, 10, 40)), hours, deploys=dice.random() < 0.95
+    )
 
 
 def _any_cluster(operator, dice):

@@ -213,7 +213,9 @@ class Judge:
         return cluster.child and self._world.verdict(cluster) is not Verdict.PASS
 
     def _is_lost(self, cluster, number):
-        ailing = cluster.number == number and (cluster.dead_unseen or cluster.blind_since or self._fails_check(cluster))
+        ailing = cluster.number == number and (
+            cluster.dead_unseen or cluster.blind_since or self._fails_check(cluster)
+        )
         return (
             ailing or cluster.connectivity is Connectivity.DOWN or self._has_failed(cluster, number)
         )

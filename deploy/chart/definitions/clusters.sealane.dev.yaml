@@ -338,6 +338,10 @@ spec:
                 minimum: 1
                 maximum: 3
                 description: How many minor versions its nodes may be behind after a control plane upgrade.
+              nodeSelector:
+                type: string
+                maxLength: 2048
+                description: "The Nodes that upgrades count, as a label selector such as `pool!=edge`. By default, all."
             description: How to reach it.
           status:
             type: object
@@ -425,7 +429,7 @@ spec:
                 additionalProperties:
                   type: integer
                   format: int64
-                description: How many Nodes report each kubelet version.
+                description: How many Nodes report each kubelet version. Virtual kubelets are left out.
             description: Its last observed state.
             x-kubernetes-map-type: atomic
         description: A cluster that deployables write to.

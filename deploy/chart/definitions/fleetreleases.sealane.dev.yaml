@@ -153,6 +153,14 @@ spec:
                   - name
                 maxItems: 50
                 description: FleetReleases whose child on the same cluster must be Ready first.
+              liveSecrets:
+                type: array
+                items:
+                  type: string
+                  maxLength: 253
+                  pattern: "^[-.a-z0-9*]+$"
+                maxItems: 100
+                description: "Names of Secrets whose changes reach every cluster at once. `*` matches any text."
               suspend:
                 type: boolean
                 description: "Start no Rollout, and pause those under way. An undo still goes ahead."

@@ -167,6 +167,14 @@ spec:
                   type: string
                 maxItems: 2000
                 description: Clusters that may take this minor although they use an API version that it removes.
+              waivedDependencies:
+                type: array
+                items:
+                  type: string
+                  minLength: 1
+                  maxLength: 253
+                maxItems: 100
+                description: FleetReleases whose pending changes it does not wait for. They must still be Ready.
               sequenceRef:
                 type: object
                 properties:
@@ -222,6 +230,11 @@ spec:
                     additionalProperties:
                       type: string
                     description: "For each ConfigMap that a child reads, the name of an immutable copy."
+                  secrets:
+                    type: object
+                    additionalProperties:
+                      type: string
+                    description: The same for each Secret of values. A live one has its own name. Unset until looked for.
                   pins:
                     type: object
                     additionalProperties:
@@ -234,6 +247,9 @@ spec:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                           description: "The fields that are merged over a child's spec to keep it on that content."
+                        problem:
+                          type: string
+                          description: "A digest of the error, if the files cannot be read."
                     description: "The content that the children read, by a digest of the fields that name it."
                   revision:
                     type: string
@@ -288,18 +304,30 @@ spec:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     description: "For each stage, those of its values that the template reads."
+                  minorValues:
+                    type: object
+                    additionalProperties:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    description: "For an add-on: those of its values for each Kubernetes minor that the template reads."
                   requires:
                     type: object
                     additionalProperties:
                       type: integer
                       format: int64
                     description: "For each dependency, the number of the Rollout that a cluster must have first."
+                  carries:
+                    type: array
+                    items:
+                      type: integer
+                      format: int64
+                    description: "Earlier Rollouts whose change it repeats on some cluster. If one is rejected, it ends."
                 required:
                 - template
                 x-kubernetes-validations:
                 - rule: "self == oldSelf"
                   message: "cannot change; start another rollout"
-                description: "All that it deploys, except Secrets. Sealane fills it in."
+                description: "All that it deploys, except credentials. Sealane fills it in."
             x-kubernetes-validations:
             - rule: "has(self.releaseRef) != has(self.versionUpgrade)"
               message: give either releaseRef or versionUpgrade
@@ -311,6 +339,8 @@ spec:
               message: an upgrade has no revision
             - rule: "has(self.versionUpgrade) || !has(self.waivedClusters)"
               message: only an upgrade has waivedClusters
+            - rule: "!has(self.versionUpgrade) || !has(self.waivedDependencies)"
+              message: an upgrade has no dependencies
             - rule: "has(self.versionUpgrade) == has(oldSelf.versionUpgrade)"
               message: versionUpgrade cannot come or go
             - rule: "!(has(oldSelf.number) && oldSelf.number > 0) || has(self.number) && self.number == oldSelf.number"
@@ -388,6 +418,75 @@ spec:
                 additionalProperties:
                   type: string
                 description: "The value last acted on, for each annotation that requests a run."
+              audit:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    action:
+                      type: string
+                      enum:
+                      - Started
+                      - Approved
+                      - Waived
+                      - WaivedDependency
+                      - ForcedStage
+                      - SkippedSoaks
+                      - IgnoredMaintenance
+                      - Paused
+                      - Resumed
+                      - Cancelled
+                      - Undone
+                      - Withdrawn
+                      - Edited
+                      - Suspended
+                      - Synced
+                      - Unlocked
+                      - DestroyedLeftBehind
+                      - DismissedLeftBehind
+                      - Froze
+                      - Unfroze
+                      description: "What was done. `Edited`: changes to a Rollout's spec that are no other action."
+                    time:
+                      type: string
+                      format: date-time
+                      description: "When. For an unattributed action, when the operator first saw it."
+                    user:
+                      type: string
+                      description: "Who, as the API server names them. Empty if the action is unattributed or automatic."
+                    automatic:
+                      type: boolean
+                      description: Sealane did it.
+                    detail:
+                      type: string
+                      description: "The stage, cluster, plan, run or reason that it was about."
+                  required:
+                  - action
+                  - time
+                description: "Who did what, newest first."
+              auditState:
+                type: object
+                properties:
+                  signatures:
+                    type: string
+                    description: "The annotation `sealane.dev/audit`, as last recorded. Its lines may now be removed."
+                  values:
+                    type: object
+                    additionalProperties:
+                      type: string
+                    description: The value last recorded of each field or annotation that is an action.
+                  generation:
+                    type: integer
+                    format: int64
+                    description: The generation of a Rollout that was last recorded.
+                  numbered:
+                    type: boolean
+                    description: "Sealane's own write to a Rollout's spec has been counted."
+                  dropped:
+                    type: integer
+                    format: int64
+                    description: How many entries were dropped to keep the trail within its limit.
+                description: "How far `audit` has been recorded."
               state:
                 type: string
                 enum:
@@ -578,10 +677,30 @@ spec:
                     description: "How far it has come, or how it ended."
                   incomplete:
                     type: boolean
-                    description: "It has ended with a cluster that is not back, or not healthy."
+                    description: "It has ended with a cluster that is not back, or not healthy. A recovery clears this."
+                  clusters:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        cluster:
+                          type: string
+                          description: "The Cluster's name."
+                        runs:
+                          type: string
+                          description: What it was last known to run.
+                        message:
+                          type: string
+                          description: "Why it is not back, or not healthy."
+                      required:
+                      - cluster
+                    description: "The first few clusters that are not back and healthy, with what each runs."
                 required:
                 - startTime
                 description: Present once a rollback has begun.
+              movedRevision:
+                type: string
+                description: "Replaces `spec.frozen.revision` once that is gone from git. It has the same content."
               joined:
                 type: object
                 properties:
@@ -615,6 +734,11 @@ spec:
                     additionalProperties:
                       type: string
                     description: "For each ConfigMap that a child reads, the name of an immutable copy."
+                  secrets:
+                    type: object
+                    additionalProperties:
+                      type: string
+                    description: The same for each Secret of values. A live one has its own name. Unset until looked for.
                   pins:
                     type: object
                     additionalProperties:
@@ -627,8 +751,11 @@ spec:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                           description: "The fields that are merged over a child's spec to keep it on that content."
+                        problem:
+                          type: string
+                          description: "A digest of the error, if the files cannot be read."
                     description: "The content that the children read, by a digest of the fields that name it."
-                description: "What was frozen later, for clusters that joined."
+                description: "What was frozen later, for clusters that joined, or after a change of `liveSecrets`."
               heldBack:
                 type: array
                 items:

@@ -286,6 +286,35 @@ spec:
                 - Halt
                 - Rollback
                 description: "When a release fails: stop, or also return the clusters touched to the last good one."
+              exclusions:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                      maxLength: 63
+                      description: Names it in status.
+                    start:
+                      type: string
+                      format: date-time
+                      description: When it begins.
+                    end:
+                      type: string
+                      format: date-time
+                      description: When it ends.
+                    scope:
+                      type: string
+                      enum:
+                      - NO_UPGRADES
+                      - NO_MINOR_UPGRADES
+                      - NO_MINOR_OR_NODE_UPGRADES
+                      description: "What it blocks. Only `NO_UPGRADES` also blocks releases."
+                  required:
+                  - start
+                  - end
+                maxItems: 20
+                description: "Freezes: no change starts on any of its clusters during these. Rollbacks still pass."
               autoUpgradeConfig:
                 type: object
                 properties:
@@ -327,6 +356,25 @@ spec:
                 required:
                 - name
                 description: "More of them, from a ConfigMap: one on each line, with commas between, or as a list."
+              addons:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                      minLength: 1
+                      maxLength: 253
+                      description: A FleetRelease of this sequence.
+                    values:
+                      type: object
+                      additionalProperties:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      description: "Its values for each Kubernetes minor, such as `\"1.34\"`. Only a Cluster's override them."
+                  required:
+                  - name
+                description: "Releases that follow each cluster's minor version, after its control plane, before nodes."
               displayName:
                 type: string
                 maxLength: 256
@@ -428,6 +476,75 @@ spec:
                 additionalProperties:
                   type: string
                 description: "The value last acted on, for each annotation that requests a run."
+              audit:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    action:
+                      type: string
+                      enum:
+                      - Started
+                      - Approved
+                      - Waived
+                      - WaivedDependency
+                      - ForcedStage
+                      - SkippedSoaks
+                      - IgnoredMaintenance
+                      - Paused
+                      - Resumed
+                      - Cancelled
+                      - Undone
+                      - Withdrawn
+                      - Edited
+                      - Suspended
+                      - Synced
+                      - Unlocked
+                      - DestroyedLeftBehind
+                      - DismissedLeftBehind
+                      - Froze
+                      - Unfroze
+                      description: "What was done. `Edited`: changes to a Rollout's spec that are no other action."
+                    time:
+                      type: string
+                      format: date-time
+                      description: "When. For an unattributed action, when the operator first saw it."
+                    user:
+                      type: string
+                      description: "Who, as the API server names them. Empty if the action is unattributed or automatic."
+                    automatic:
+                      type: boolean
+                      description: Sealane did it.
+                    detail:
+                      type: string
+                      description: "The stage, cluster, plan, run or reason that it was about."
+                  required:
+                  - action
+                  - time
+                description: "Who did what, newest first."
+              auditState:
+                type: object
+                properties:
+                  signatures:
+                    type: string
+                    description: "The annotation `sealane.dev/audit`, as last recorded. Its lines may now be removed."
+                  values:
+                    type: object
+                    additionalProperties:
+                      type: string
+                    description: The value last recorded of each field or annotation that is an action.
+                  generation:
+                    type: integer
+                    format: int64
+                    description: The generation of a Rollout that was last recorded.
+                  numbered:
+                    type: boolean
+                    description: "Sealane's own write to a Rollout's spec has been counted."
+                  dropped:
+                    type: integer
+                    format: int64
+                    description: How many entries were dropped to keep the trail within its limit.
+                description: "How far `audit` has been recorded."
               name:
                 type: string
                 description: "The full name: `projects/PROJECT/locations/global/rolloutSequences/ID`."
@@ -531,6 +648,10 @@ spec:
               lastQualifiedNodeVersion:
                 type: string
                 description: The newest version of nodes that has soaked in every stage.
+              lastFreezeEndTime:
+                type: string
+                format: date-time
+                description: The latest end of a freeze that has passed. Removing such a freeze needs no approver.
               updateTime:
                 type: string
                 format: date-time

@@ -1254,6 +1254,75 @@ spec:
                 additionalProperties:
                   type: string
                 description: "The value last acted on, for each annotation that requests a run."
+              audit:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    action:
+                      type: string
+                      enum:
+                      - Started
+                      - Approved
+                      - Waived
+                      - WaivedDependency
+                      - ForcedStage
+                      - SkippedSoaks
+                      - IgnoredMaintenance
+                      - Paused
+                      - Resumed
+                      - Cancelled
+                      - Undone
+                      - Withdrawn
+                      - Edited
+                      - Suspended
+                      - Synced
+                      - Unlocked
+                      - DestroyedLeftBehind
+                      - DismissedLeftBehind
+                      - Froze
+                      - Unfroze
+                      description: "What was done. `Edited`: changes to a Rollout's spec that are no other action."
+                    time:
+                      type: string
+                      format: date-time
+                      description: "When. For an unattributed action, when the operator first saw it."
+                    user:
+                      type: string
+                      description: "Who, as the API server names them. Empty if the action is unattributed or automatic."
+                    automatic:
+                      type: boolean
+                      description: Sealane did it.
+                    detail:
+                      type: string
+                      description: "The stage, cluster, plan, run or reason that it was about."
+                  required:
+                  - action
+                  - time
+                description: "Who did what, newest first."
+              auditState:
+                type: object
+                properties:
+                  signatures:
+                    type: string
+                    description: "The annotation `sealane.dev/audit`, as last recorded. Its lines may now be removed."
+                  values:
+                    type: object
+                    additionalProperties:
+                      type: string
+                    description: The value last recorded of each field or annotation that is an action.
+                  generation:
+                    type: integer
+                    format: int64
+                    description: The generation of a Rollout that was last recorded.
+                  numbered:
+                    type: boolean
+                    description: "Sealane's own write to a Rollout's spec has been counted."
+                  dropped:
+                    type: integer
+                    format: int64
+                    description: How many entries were dropped to keep the trail within its limit.
+                description: "How far `audit` has been recorded."
               phase:
                 type: string
                 description: "Where it stands: `Waiting`, `Queued`, `Planning`, `AwaitingApproval`, `Running`, `Verifying`, `Ready`, `Degraded`, `Failed`, `Stalled` or `Suspended`."
@@ -1282,6 +1351,11 @@ spec:
                   liveDigest:
                     type: string
                     description: "A keyed hash of the live objects, from when they were last known to be in sync."
+                  standingDrift:
+                    type: array
+                    items:
+                      type: string
+                    description: Hashes of the differences that the first check after the run found. They hold no soak.
                 required:
                 - fingerprint
                 - time
@@ -1330,6 +1404,52 @@ spec:
                   leftBehind:
                     type: string
                     description: "The id of the entry of `status.leftBehind` that it destroys, in place of the target."
+                  audit:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        action:
+                          type: string
+                          enum:
+                          - Started
+                          - Approved
+                          - Waived
+                          - WaivedDependency
+                          - ForcedStage
+                          - SkippedSoaks
+                          - IgnoredMaintenance
+                          - Paused
+                          - Resumed
+                          - Cancelled
+                          - Undone
+                          - Withdrawn
+                          - Edited
+                          - Suspended
+                          - Synced
+                          - Unlocked
+                          - DestroyedLeftBehind
+                          - DismissedLeftBehind
+                          - Froze
+                          - Unfroze
+                          description: "What was done. `Edited`: changes to a Rollout's spec that are no other action."
+                        time:
+                          type: string
+                          format: date-time
+                          description: "When. For an unattributed action, when the operator first saw it."
+                        user:
+                          type: string
+                          description: "Who, as the API server names them. Empty if the action is unattributed or automatic."
+                        automatic:
+                          type: boolean
+                          description: Sealane did it.
+                        detail:
+                          type: string
+                          description: "The stage, cluster, plan, run or reason that it was about."
+                      required:
+                      - action
+                      - time
+                    description: "Who asked for it, approved it or cancelled it, if anyone did."
                 required:
                 - id
                 - action
@@ -1383,6 +1503,9 @@ spec:
                     message:
                       type: string
                       description: "What it changed, or why it failed."
+                    outage:
+                      type: boolean
+                      description: "An outage or a restart of the operator ended it, so it says nothing about its inputs."
                     repair:
                       type: boolean
                       description: It was to repair drift.
@@ -1392,6 +1515,52 @@ spec:
                     leftBehind:
                       type: string
                       description: "The id of the entry of `status.leftBehind` that it was to destroy."
+                    audit:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          action:
+                            type: string
+                            enum:
+                            - Started
+                            - Approved
+                            - Waived
+                            - WaivedDependency
+                            - ForcedStage
+                            - SkippedSoaks
+                            - IgnoredMaintenance
+                            - Paused
+                            - Resumed
+                            - Cancelled
+                            - Undone
+                            - Withdrawn
+                            - Edited
+                            - Suspended
+                            - Synced
+                            - Unlocked
+                            - DestroyedLeftBehind
+                            - DismissedLeftBehind
+                            - Froze
+                            - Unfroze
+                            description: "What was done. `Edited`: changes to a Rollout's spec that are no other action."
+                          time:
+                            type: string
+                            format: date-time
+                            description: "When. For an unattributed action, when the operator first saw it."
+                          user:
+                            type: string
+                            description: "Who, as the API server names them. Empty if the action is unattributed or automatic."
+                          automatic:
+                            type: boolean
+                            description: Sealane did it.
+                          detail:
+                            type: string
+                            description: "The stage, cluster, plan, run or reason that it was about."
+                        required:
+                        - action
+                        - time
+                      description: "Who asked for it, approved it or cancelled it, if anyone did."
                   required:
                   - id
                   - action
@@ -1572,6 +1741,20 @@ spec:
                     format: date-time
                     description: When the last of them started.
                 description: "What has drifted, as the changes that would repair it."
+              superseded:
+                type: object
+                properties:
+                  message:
+                    type: string
+                    description: What shows that a later run is live.
+                  newestCommits:
+                    type: array
+                    items:
+                      type: string
+                    description: The commits that the source has had since. A pin to one of them is applied.
+                required:
+                - message
+                description: "A later run is live than status records, as after a restore. Nothing older is written."
               lapses:
                 type: array
                 items:
@@ -1603,6 +1786,10 @@ spec:
                   - reason
                   - startTime
                 description: The last few periods in which what had been Ready was not seen to be live and healthy.
+              outageStartTime:
+                type: string
+                format: date-time
+                description: Since when an outage has kept it from going on. Retries leave this as it is.
               writtenOutputs:
                 type: object
                 properties:
@@ -1660,6 +1847,52 @@ spec:
                   leftBehind:
                     type: string
                     description: "The id of the entry of `status.leftBehind` that it destroys, in place of the target."
+                  audit:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        action:
+                          type: string
+                          enum:
+                          - Started
+                          - Approved
+                          - Waived
+                          - WaivedDependency
+                          - ForcedStage
+                          - SkippedSoaks
+                          - IgnoredMaintenance
+                          - Paused
+                          - Resumed
+                          - Cancelled
+                          - Undone
+                          - Withdrawn
+                          - Edited
+                          - Suspended
+                          - Synced
+                          - Unlocked
+                          - DestroyedLeftBehind
+                          - DismissedLeftBehind
+                          - Froze
+                          - Unfroze
+                          description: "What was done. `Edited`: changes to a Rollout's spec that are no other action."
+                        time:
+                          type: string
+                          format: date-time
+                          description: "When. For an unattributed action, when the operator first saw it."
+                        user:
+                          type: string
+                          description: "Who, as the API server names them. Empty if the action is unattributed or automatic."
+                        automatic:
+                          type: boolean
+                          description: Sealane did it.
+                        detail:
+                          type: string
+                          description: "The stage, cluster, plan, run or reason that it was about."
+                      required:
+                      - action
+                      - time
+                    description: "Who asked for it, approved it or cancelled it, if anyone did."
                 required:
                 - id
                 - action
@@ -3190,6 +3423,75 @@ spec:
                 additionalProperties:
                   type: string
                 description: "The value last acted on, for each annotation that requests a run."
+              audit:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    action:
+                      type: string
+                      enum:
+                      - Started
+                      - Approved
+                      - Waived
+                      - WaivedDependency
+                      - ForcedStage
+                      - SkippedSoaks
+                      - IgnoredMaintenance
+                      - Paused
+                      - Resumed
+                      - Cancelled
+                      - Undone
+                      - Withdrawn
+                      - Edited
+                      - Suspended
+                      - Synced
+                      - Unlocked
+                      - DestroyedLeftBehind
+                      - DismissedLeftBehind
+                      - Froze
+                      - Unfroze
+                      description: "What was done. `Edited`: changes to a Rollout's spec that are no other action."
+                    time:
+                      type: string
+                      format: date-time
+                      description: "When. For an unattributed action, when the operator first saw it."
+                    user:
+                      type: string
+                      description: "Who, as the API server names them. Empty if the action is unattributed or automatic."
+                    automatic:
+                      type: boolean
+                      description: Sealane did it.
+                    detail:
+                      type: string
+                      description: "The stage, cluster, plan, run or reason that it was about."
+                  required:
+                  - action
+                  - time
+                description: "Who did what, newest first."
+              auditState:
+                type: object
+                properties:
+                  signatures:
+                    type: string
+                    description: "The annotation `sealane.dev/audit`, as last recorded. Its lines may now be removed."
+                  values:
+                    type: object
+                    additionalProperties:
+                      type: string
+                    description: The value last recorded of each field or annotation that is an action.
+                  generation:
+                    type: integer
+                    format: int64
+                    description: The generation of a Rollout that was last recorded.
+                  numbered:
+                    type: boolean
+                    description: "Sealane's own write to a Rollout's spec has been counted."
+                  dropped:
+                    type: integer
+                    format: int64
+                    description: How many entries were dropped to keep the trail within its limit.
+                description: "How far `audit` has been recorded."
               phase:
                 type: string
                 description: "Where it stands: `Waiting`, `Queued`, `Planning`, `AwaitingApproval`, `Running`, `Verifying`, `Ready`, `Degraded`, `Failed`, `Stalled` or `Suspended`."
@@ -3218,6 +3520,11 @@ spec:
                   liveDigest:
                     type: string
                     description: "A keyed hash of the live objects, from when they were last known to be in sync."
+                  standingDrift:
+                    type: array
+                    items:
+                      type: string
+                    description: Hashes of the differences that the first check after the run found. They hold no soak.
                 required:
                 - fingerprint
                 - time
@@ -3266,6 +3573,52 @@ spec:
                   leftBehind:
                     type: string
                     description: "The id of the entry of `status.leftBehind` that it destroys, in place of the target."
+                  audit:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        action:
+                          type: string
+                          enum:
+                          - Started
+                          - Approved
+                          - Waived
+                          - WaivedDependency
+                          - ForcedStage
+                          - SkippedSoaks
+                          - IgnoredMaintenance
+                          - Paused
+                          - Resumed
+                          - Cancelled
+                          - Undone
+                          - Withdrawn
+                          - Edited
+                          - Suspended
+                          - Synced
+                          - Unlocked
+                          - DestroyedLeftBehind
+                          - DismissedLeftBehind
+                          - Froze
+                          - Unfroze
+                          description: "What was done. `Edited`: changes to a Rollout's spec that are no other action."
+                        time:
+                          type: string
+                          format: date-time
+                          description: "When. For an unattributed action, when the operator first saw it."
+                        user:
+                          type: string
+                          description: "Who, as the API server names them. Empty if the action is unattributed or automatic."
+                        automatic:
+                          type: boolean
+                          description: Sealane did it.
+                        detail:
+                          type: string
+                          description: "The stage, cluster, plan, run or reason that it was about."
+                      required:
+                      - action
+                      - time
+                    description: "Who asked for it, approved it or cancelled it, if anyone did."
                 required:
                 - id
                 - action
@@ -3319,6 +3672,9 @@ spec:
                     message:
                       type: string
                       description: "What it changed, or why it failed."
+                    outage:
+                      type: boolean
+                      description: "An outage or a restart of the operator ended it, so it says nothing about its inputs."
                     repair:
                       type: boolean
                       description: It was to repair drift.
@@ -3328,6 +3684,52 @@ spec:
                     leftBehind:
                       type: string
                       description: "The id of the entry of `status.leftBehind` that it was to destroy."
+                    audit:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          action:
+                            type: string
+                            enum:
+                            - Started
+                            - Approved
+                            - Waived
+                            - WaivedDependency
+                            - ForcedStage
+                            - SkippedSoaks
+                            - IgnoredMaintenance
+                            - Paused
+                            - Resumed
+                            - Cancelled
+                            - Undone
+                            - Withdrawn
+                            - Edited
+                            - Suspended
+                            - Synced
+                            - Unlocked
+                            - DestroyedLeftBehind
+                            - DismissedLeftBehind
+                            - Froze
+                            - Unfroze
+                            description: "What was done. `Edited`: changes to a Rollout's spec that are no other action."
+                          time:
+                            type: string
+                            format: date-time
+                            description: "When. For an unattributed action, when the operator first saw it."
+                          user:
+                            type: string
+                            description: "Who, as the API server names them. Empty if the action is unattributed or automatic."
+                          automatic:
+                            type: boolean
+                            description: Sealane did it.
+                          detail:
+                            type: string
+                            description: "The stage, cluster, plan, run or reason that it was about."
+                        required:
+                        - action
+                        - time
+                      description: "Who asked for it, approved it or cancelled it, if anyone did."
                   required:
                   - id
                   - action
@@ -3508,6 +3910,20 @@ spec:
                     format: date-time
                     description: When the last of them started.
                 description: "What has drifted, as the changes that would repair it."
+              superseded:
+                type: object
+                properties:
+                  message:
+                    type: string
+                    description: What shows that a later run is live.
+                  newestCommits:
+                    type: array
+                    items:
+                      type: string
+                    description: The commits that the source has had since. A pin to one of them is applied.
+                required:
+                - message
+                description: "A later run is live than status records, as after a restore. Nothing older is written."
               lapses:
                 type: array
                 items:
@@ -3539,6 +3955,10 @@ spec:
                   - reason
                   - startTime
                 description: The last few periods in which what had been Ready was not seen to be live and healthy.
+              outageStartTime:
+                type: string
+                format: date-time
+                description: Since when an outage has kept it from going on. Retries leave this as it is.
               writtenOutputs:
                 type: object
                 properties:
@@ -3596,6 +4016,52 @@ spec:
                   leftBehind:
                     type: string
                     description: "The id of the entry of `status.leftBehind` that it destroys, in place of the target."
+                  audit:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        action:
+                          type: string
+                          enum:
+                          - Started
+                          - Approved
+                          - Waived
+                          - WaivedDependency
+                          - ForcedStage
+                          - SkippedSoaks
+                          - IgnoredMaintenance
+                          - Paused
+                          - Resumed
+                          - Cancelled
+                          - Undone
+                          - Withdrawn
+                          - Edited
+                          - Suspended
+                          - Synced
+                          - Unlocked
+                          - DestroyedLeftBehind
+                          - DismissedLeftBehind
+                          - Froze
+                          - Unfroze
+                          description: "What was done. `Edited`: changes to a Rollout's spec that are no other action."
+                        time:
+                          type: string
+                          format: date-time
+                          description: "When. For an unattributed action, when the operator first saw it."
+                        user:
+                          type: string
+                          description: "Who, as the API server names them. Empty if the action is unattributed or automatic."
+                        automatic:
+                          type: boolean
+                          description: Sealane did it.
+                        detail:
+                          type: string
+                          description: "The stage, cluster, plan, run or reason that it was about."
+                      required:
+                      - action
+                      - time
+                    description: "Who asked for it, approved it or cancelled it, if anyone did."
                 required:
                 - id
                 - action

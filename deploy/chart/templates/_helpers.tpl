@@ -56,6 +56,10 @@ if there is a deployable. It is not in `enabled`, so that only a rule that names
     {{- end }}
   {{- end }}
 {{- end }}
+{{- $_ := set $found "approvable" $found.gated }}
+{{- if $found.byName.RolloutSequence }}
+  {{- $_ := set $found "approvable" (append $found.gated (dict "group" "sealane.dev" "versions" (list "v1") "plural" "rolloutsequences")) }}
+{{- end }}
 {{- if $found.deployable }}
   {{- $_ := set $found "logs" (list (dict "group" "sealane.dev" "versions" (list "v1") "plural" "runlogs")) }}
 {{- end }}

@@ -30,7 +30,7 @@
 {{- include "sealane.rules.kinds" (dict "kinds" .enabled "verbs" "get, list, watch, patch") }}
 {{- include "sealane.rules.kinds" (dict "kinds" .enabled "verbs" "update" "suffix" "/status") }}
 {{- /* The verb `operate` exempts the operator from the admission policy. */}}
-{{- include "sealane.rules.kinds" (dict "kinds" .gated "verbs" "operate") }}
+{{- include "sealane.rules.kinds" (dict "kinds" .approvable "verbs" "operate") }}
 {{- include "sealane.rules.kinds" (dict "kinds" .logs "verbs" "get, list, create, patch, delete, operate") }}
 {{- if .byName.Rollout }}
 {{- include "sealane.rules.kinds" (dict "kinds" .gated "verbs" "create, delete") }}

@@ -8,9 +8,9 @@ backup.
 */}}
 {{- $kinds := include "sealane.kinds" . | fromJson }}
 {{- $object := dict "root" . "name" (include "sealane.fullName" .) }}
-{{- $gates := list "approvedStages" "completedStages" "waivedClusters" "skipSoak" "ignoreMaintenance" }}
+{{- $gates := list "approvedStages" "completedStages" "waivedClusters" "waivedDependencies" "skipSoak" "ignoreMaintenance" }}
 {{- $controls := concat $gates (list "paused" "cancelled" "undo") }}
-{{- $annotations := list "sealane.dev/approve" "sealane.dev/plan" "sealane.dev/reconcile" "sealane.dev/urgent" "sealane.dev/cancel" }}
+{{- $annotations := list "sealane.dev/approve" "sealane.dev/plan" "sealane.dev/reconcile" "sealane.dev/urgent" "sealane.dev/cancel" "sealane.dev/freeze" "sealane.dev/audit" }}
 {{- if $kinds.gated }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -20,11 +20,11 @@ spec:
   failurePolicy: Fail
   matchConstraints:
     resourceRules:
-    {{- range concat $kinds.gated $kinds.logs }}
+    {{- range concat $kinds.approvable $kinds.logs }}
     - apiGroups: [{{ .group | quote }}]
       apiVersions: {{ toJson .versions }}
       resources: [{{ .plural | quote }}]
-      operations: [CREATE, UPDATE]
+      operations: [CREATE, UPDATE{{ if eq .plural "rolloutsequences" }}, DELETE{{ end }}]
     {{- end }}
   matchConditions:
   - name: not-the-operator
@@ -32,6 +32,8 @@ spec:
   variables:
   - name: isRollout
     expression: request.resource.resource == 'rollouts'
+  - name: isSequence
+    expression: request.resource.resource == 'rolloutsequences'
   - name: approver
     expression: authorizer.requestResource.check('approve').allowed()
   - name: editor
@@ -41,7 +43,7 @@ spec:
   {{- $new := print "variables.new" (first .) }}
   {{- $old := print "variables.old" (first .) }}
   - name: new{{ first . }}
-    expression: "dyn(object).{{ last . }}.orValue({})"
+    expression: "object == null ? dyn({}) : dyn(object).{{ last . }}.orValue({})"
   - name: old{{ first . }}
     expression: "oldObject == null ? dyn({}) : dyn(oldObject).{{ last . }}.orValue({})"
   - name: changed{{ first . }}
@@ -49,6 +51,31 @@ spec:
       {{ $new }}.filter(k, !(k in {{ $old }}) || {{ $old }}[k] != {{ $new }}[k])
       + {{ $old }}.filter(k, !(k in {{ $new }}))
   {{- end }}
+  {{- /* The lines of the audit annotation: new, old, and those that status has recorded. */}}
+  {{- range list (list "new" "variables.newNotes[?'sealane.dev/audit']") (list "old" "variables.oldNotes[?'sealane.dev/audit']") (list "recorded" "variables.oldStatus.?auditState.?signatures") }}
+  {{- if eq (first .) "recorded" }}
+  - name: oldStatus
+    expression: "oldObject == null ? dyn({}) : dyn(oldObject).?status.orValue({})"
+  {{- end }}
+  - name: {{ first . }}Lines
+    expression: >-
+      string({{ last . }}.orValue('')).split('\n').filter(line, line != '')
+  {{- end }}
+  - name: signed
+    expression: object != null && 'sealane.dev/audit' in variables.changedNotes
+  - name: addedLines
+    expression: variables.newLines.filter(line, !(line in variables.oldLines))
+  {{- /* When the annotation's freeze ends, as text that sorts. '' is no freeze, and '~' no end. */}}
+  {{- range list "new" "old" }}
+  {{- $freeze := print "string(variables." . "Notes[?'sealane.dev/freeze'].orValue(''))" }}
+  - name: {{ . }}FreezeEnd
+    expression: >-
+      {{ $freeze }} == '' ? ''
+      : {{ $freeze }}.matches('^until [0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}Z: ')
+      ? {{ $freeze }}.substring(6, 26) : '~'
+  {{- end }}
+  - name: lastFreezeEnd
+    expression: string(variables.oldStatus.?lastFreezeEndTime.orValue('1970-01-01T00:00:00Z'))
   validations:
   {{- /* A RunLog's metadata may change, since the garbage collector edits it. */}}
   - expression: >-
@@ -60,13 +87,15 @@ spec:
     message: "spec.frozen: only the operator sets it; leave it out"
     reason: Forbidden
   - expression: >-
-      oldObject == null
+      oldObject == null || object == null
       || variables.changedMetadata.all(k, k in ["annotations", "generation", "managedFields", "resourceVersion"])
       && variables.changedNotes.all(k, k in ["{{ join `", "` $annotations }}"])
-      && variables.changedSpec.all(k, variables.isRollout && k in ["{{ join `", "` $controls }}"])
+      && variables.changedSpec.all(k, variables.isRollout && k in ["{{ join `", "` $controls }}"]
+      || variables.isSequence && k == "exclusions")
       || !variables.approver || variables.editor
     message: >-
-      an approver may set only {{ join ", " $annotations }} and a Rollout's {{ join ", " $controls }};
+      an approver may set only {{ join ", " $annotations }} and a Rollout's {{ join ", " $controls }},
+      and a sequence's exclusions;
       anything else needs the editor role
     reason: Forbidden
   - expression: >-
@@ -99,6 +128,51 @@ spec:
     message: >-
       setting any of a Rollout's {{ join ", " $gates }}
       needs the approver role, or another with the verb `approve`
+    reason: Forbidden
+  - expression: >-
+      !variables.isRollout || !('trigger' in variables.changedSpec)
+      || variables.newSpec.?trigger.orValue('USER') == 'USER'
+      && variables.oldSpec.?trigger.orValue('USER') == 'USER'
+    message: "spec.trigger: only the operator sets it; leave it out"
+    reason: Forbidden
+  {{- /* Deleting a sequence ends its freezes too. A namespace that is being deleted may do so. */}}
+  - expression: >-
+      !variables.isSequence
+      || (variables.newFreezeEnd >= variables.oldFreezeEnd || variables.oldFreezeEnd <= variables.lastFreezeEnd)
+      && variables.oldSpec.?exclusions.orValue([]).all(old,
+      old in variables.newSpec.?exclusions.orValue([])
+      || timestamp(old.end) <= timestamp(variables.lastFreezeEnd)
+      || variables.newSpec.?exclusions.orValue([]).exists(kept,
+      timestamp(kept.start) <= timestamp(old.start) && timestamp(kept.end) >= timestamp(old.end)
+      && kept.?scope.orValue('NO_UPGRADES') in ['NO_UPGRADES', string(old.?scope.orValue('NO_UPGRADES'))]))
+      || object == null && has(dyn(namespaceObject).metadata.deletionTimestamp)
+      || variables.approver
+    message: ending or shortening a freeze needs the approver role, or another with the verb `approve`
+    reason: Forbidden
+  {{- /* Lines are added at the end, and leave only once status has recorded them. */}}
+  - expression: >-
+      !variables.signed
+      || size(variables.newNotes[?'sealane.dev/audit'].orValue('')) <= 32768
+      && variables.newLines == variables.oldLines.filter(line, line in variables.newLines) + variables.addedLines
+      && variables.oldLines.all(line, line in variables.newLines || line in variables.recordedLines)
+    message: >-
+      sealane.dev/audit: a line cannot be changed, or removed before the operator has recorded it;
+      leave the annotation as it is
+    reason: Forbidden
+  {{- /* A line is a time, a user, a field and a value. It must be true of this request. */}}
+  - expression: >-
+      !variables.signed || variables.addedLines.map(line, line.split('\t')).all(part,
+      size(part) == 4 && part[1] == request.userInfo.username && (
+      part[2] == 'created' ? oldObject == null
+      : part[2].contains('/') ? part[2] in variables.changedNotes && variables.newNotes[?part[2]].orValue('') == part[3]
+      : !(part[2] in variables.changedSpec) ? false
+      : type(variables.newSpec[?part[2]].orValue(false)) == list
+      ? part[3].split(',').all(item, item in variables.newSpec[part[2]] && !(item in variables.oldSpec[?part[2]].orValue([])))
+      : part[3] == (variables.newSpec[?part[2]].orValue(false) == true ? 'true' : '')
+      && variables.oldSpec[?part[2]].orValue(false) == (part[3] == '')))
+    message: >-
+      sealane.dev/audit: a new line must name you, and a change that this request makes;
+      leave the annotation out
     reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1

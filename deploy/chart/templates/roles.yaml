@@ -17,7 +17,7 @@ rules:
 {{ include "sealane.role" (dict "root" $ "name" (print $name "-approver") "namespace" .) }}
 rules:
 {{- include "sealane.rules.view" $kinds }}
-{{- include "sealane.rules.kinds" (dict "kinds" $kinds.gated "verbs" "patch, approve") }}
+{{- include "sealane.rules.kinds" (dict "kinds" $kinds.approvable "verbs" "patch, approve") }}
 {{- if $kinds.logs }}
 ---
 {{- /* A program can print a secret that Sealane cannot mask, so no other role reads logs. */}}

@@ -52,7 +52,7 @@ class StackChecks:
                 if why := await self._why_outdated(ctx, claimant):
                     # The run is planned first, and must still be due when that plan is ready.
                     self._checked_at[ctx.key] = -math.inf
-                    applied = ctx.status.applied and ctx.status.applied.time
+                    applied = ctx.status.applied.time if ctx.status.applied else None
                     drift_lapses.record_outdated(ctx, why, self._unchanged_at.get(ctx.key, applied))
                     return Outdated(why)
             except Throttled:
