@@ -7,7 +7,6 @@ from pathlib import Path
 
 from chaos import judges, survey
 from chaos.author import Author
-from chaos.plan import FLEET
 from chaos.scene import Scene
 from chaos.victim import command_line
 from sealane.api.fleet_release import RELEASE_LABEL
@@ -25,16 +24,6 @@ async def objects(scene: Scene) -> dict[str, Json]:
     hub = scene.world
     lists = [await hub.client.list(Resource.of(kind), hub.namespace) for kind in KINDS]
     return {str(key_of(obj)): obj for found in lists for obj in found}
-
-
-def needs_a_push(found: dict[str, Json], author: Author) -> bool:
-    """A rollout whose child lost its source halts by design, until a person pushes again."""
-    if not all(View(obj).ready for obj in found.values() if obj["kind"] == "Cluster"):
-        return False
-    latest = found[f"FleetRelease/{FLEET}"].get("status", {}).get("latestRollout")
-    rollout = found.get(f"Rollout/{latest}", {})
-    revision = rollout.get("spec", {}).get("frozen", {}).get("revision", "")
-    return rollout.get("status", {}).get("state") == "FAILED" and author.is_newest(FLEET, revision)
 
 
 async def unconverged(scene: Scene, author: Author, found: dict[str, Json]) -> list[str]:

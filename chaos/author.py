@@ -53,10 +53,6 @@ class Author:
         """Whether the revision is that commit, or a later one."""
         return any(id in revision for id in itertools.dropwhile(commit.__ne__, self.commits))
 
-    def is_newest(self, app: str, revision: str) -> bool:
-        """Whether the app has not changed since that revision."""
-        return self.commits.get(revision.rpartition(":")[2], {}).get(app) == self.apps[app]
-
     async def begin(self) -> None:
         for app in self.apps.values():
             app.items = self._new_items(3)

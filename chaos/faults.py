@@ -45,8 +45,7 @@ class Faults:
         app = chance.choice(_NEAREST.get(fault, [*APPS]))
         async with self._turns[Fault.KILL_ALL if fault in LEADER_FAULTS else fault]:
             await self._meet_work(app, chance)
-            with self._journal.during(fault):
-                await self._play(strike, chance)
+            await self._play(strike, chance)
         self._journal.note(f"over: {fault}")
 
     async def _meet_work(self, app: str, chance: random.Random) -> None:

@@ -6,8 +6,6 @@ from typing import NamedTuple
 from chaos.judges import Passage, skipped_stages
 from sealane.registry import ADAPTERS, DEPLOYABLES
 
-SOURCE_GRACE = 25.0
-"""A child may be unable to read its source for 20 s, and a retry may come after the fault."""
 CONTROL_PLANE, NODES = "controlPlane", "nodes"
 _RUN_STATUS = {ADAPTERS[kind].kind.plural for kind in DEPLOYABLES}
 
@@ -44,21 +42,16 @@ def second_actors(writes: Sequence[Write]) -> Iterator[str]:
 class Ending(NamedTuple):
     rollout: str
     state: str
-    at: float
     is_bad: bool
     message: str
 
 
-def wrong_endings(
-    endings: Sequence[Ending], source_faults: Sequence[Sequence[float]]
-) -> Iterator[str]:
-    """Only a child's loss of its source may fail a good change. Each fault has a start and end."""
+def wrong_endings(endings: Sequence[Ending]) -> Iterator[str]:
+    """No fault excuses the failure of a good change."""
     for each in endings:
         if each.state == "COMPLETED" and each.is_bad:
             yield f"{each.rollout} is bad, and completed"
-        # The API server rounds the time of the failure down to a second.
-        excused = any(start - 1 <= each.at <= end + SOURCE_GRACE for start, end in source_faults)
-        if each.state == "FAILED" and not each.is_bad and not excused:
+        if each.state == "FAILED" and not each.is_bad:
             yield f"{each.rollout} is good, and {each.message}"
 
 

@@ -1,10 +1,7 @@
 """What a run did and what it found, on the real clock."""
 
-import contextlib
-import math
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from pathlib import Path
 
 
@@ -16,8 +13,6 @@ class Journal:
         self.struck: Counter[str] = Counter()
         self.unmet: defaultdict[str, list[str]] = defaultdict(list)
         """What was found wrong, by the name of the check."""
-        self.periods: defaultdict[str, list[list[float]]] = defaultdict(list)
-        """The start and end of each fault."""
 
     @property
     def elapsed(self) -> float:
@@ -32,12 +27,6 @@ class Journal:
     def strike(self, fault: str, detail: str = "") -> None:
         self.struck[fault] += 1
         self.timeline.append(self.note(f"{fault} {detail}".strip()))
-
-    @contextlib.contextmanager
-    def during(self, fault: str) -> Iterator[None]:
-        self.periods[fault].append(period := [time.time(), math.inf])
-        yield
-        period[1] = time.time()
 
     def fail(self, check: str, *findings: str) -> None:
         for finding in findings:

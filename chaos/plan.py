@@ -53,8 +53,6 @@ APPS = {
 LEADER_FAULTS = (Fault.KILL_OPERATOR, Fault.KILL_ALL, Fault.FREEZE_LEADER, Fault.STOP_LEADER)
 OPERATOR_KILLS = (*LEADER_FAULTS, Fault.RESTART_HUB)
 """Each can end the leader's life. Without the hub, it cannot renew its Lease."""
-SOURCE_FAULTS = (Fault.CUT_GIT, Fault.FILL_DISK, Fault.WIPE_CACHE, Fault.KILL_CHILD)
-"""Each can keep a child from reading its source, which is allowed to fail a good rollout."""
 KILLS_END = 0.75
 """After this part of the run the leader is spared, so that one life's memory can be watched."""
 _FAULT_GAP, _COMMIT_GAP, _REFACTORING_GAP = 25.0, 15.0, 120.0

@@ -15,7 +15,7 @@ from chaos.data_watch import DataWatch
 from chaos.faults import Faults
 from chaos.journal import Journal
 from chaos.minder import Minder
-from chaos.plan import APPS, FLEET, SOURCE_FAULTS, Fault, Plan, Refactoring
+from chaos.plan import APPS, FLEET, Fault, Plan, Refactoring
 from chaos.refactorings import Refactorings
 from chaos.rollbacks import Rollbacks
 from chaos.scene import Scene, set_scene
@@ -125,14 +125,9 @@ class Ordeal:
         scene, author, began = self._scene, self._author, time.monotonic()
         self._journal.note("every fault is mended")
         await author.fix_all()
-        # A rollout may still fail of a fault that has only just ended. A third has no such excuse.
-        pushes_left = 2
         while True:
             refactored = all(task.done() for task in self._refactoring_tasks)
             found = await aftermath.objects(scene)
-            if pushes_left and aftermath.needs_a_push(found, author):
-                pushes_left -= 1
-                await author.push(FLEET)
             try:
                 unmet = await self._upgrade.unfinished(found)
                 unmet += await aftermath.unconverged(scene, author, found)
@@ -180,8 +175,7 @@ class Ordeal:
         soak, steps, upgraded = self._plan.soak, replicas.steps, self._upgrade.passage
         journal.fail("stages", *judges.skipped_stages(witness.passage, STAGES, soak, steps))
         journal.fail("election", *fleet_judges.second_actors(replicas.writes()))
-        excuses = [period for fault in SOURCE_FAULTS for period in journal.periods[fault]]
-        journal.fail("rollouts", *fleet_judges.wrong_endings(witness.endings(), excuses))
+        journal.fail("rollouts", *fleet_judges.wrong_endings(witness.endings()))
         journal.fail("upgrade", *fleet_judges.disordered_upgrade(upgraded, SERVERS, soak, steps))
         journal.fail("memory", *memory.growth())
         journal.fail("coverage", *self._unexercised())

@@ -37,7 +37,7 @@ class Witness:
         """The kind and the result of each."""
         self.rollouts: dict[str, str] = {}
         """The state of each rollout of the app `FLEET`."""
-        self._ended: dict[str, tuple[Json, float]] = {}
+        self._ended: dict[str, Json] = {}
         self.departures: defaultdict[tuple[str, str], dict[str, int]] = defaultdict(dict)
         """By release and revision, the resource version at which each cluster's child left it."""
         self._pinned: dict[str, str] = {}
@@ -56,11 +56,11 @@ class Witness:
 
     def endings(self) -> list[Ending]:
         found = []
-        for name, (rollout, at) in self._ended.items():
+        for name, rollout in self._ended.items():
             spec, status = rollout["spec"], rollout["status"]
             release = spec.get("releaseRef", {}).get("name")
             is_bad = bool(release) and self._author.is_bad(release, spec["frozen"]["revision"])
-            found.append(Ending(name, status["state"], at, is_bad, status.get("message", "")))
+            found.append(Ending(name, status["state"], is_bad, status.get("message", "")))
         return found
 
     async def _poll_backends(self) -> None:
@@ -85,7 +85,7 @@ class Witness:
                 if obj["spec"].get("releaseRef", {}).get("name") == FLEET:
                     self.rollouts[name] = status.get("state", "RUNNING")
                 if status.get("state") in ("COMPLETED", "FAILED"):
-                    self._ended.setdefault(name, (obj, _status_written(obj)))
+                    self._ended.setdefault(name, obj)
             elif kind in DEPLOYABLES:
                 self.runs |= {run["id"]: (kind, run["result"]) for run in status.get("history", ())}
                 self._on_deployable(obj)

@@ -34,6 +34,12 @@ async def ends(pid):
     await until(ended, timeout=10)
 
 
+async def test_a_program_that_someone_kills_is_an_outage_and_no_result():
+    with pytest.raises(TransientError, match="sh was killed") as raised:
+        await run(sh("kill -KILL $$"), env=ENV, timeout=30)
+    assert raised.value.outage
+
+
 async def test_a_run_gets_only_the_given_input_and_returns_its_output(tmp_path):
     script = 'cat; echo "$A ${HOME-unset} $PWD" >&2; exit 3'
     data = bytes(range(256)) * 4096

@@ -1,7 +1,5 @@
 """Each verdict on the election, rollouts, rollbacks and the upgrade can go either way."""
 
-import math
-
 import pytest
 
 from chaos import fleet_judges
@@ -35,20 +33,17 @@ def test_only_the_last_leader_acts(at, pid, path, finding):
 
 
 @pytest.mark.parametrize(
-    ("state", "is_bad", "source_faults", "finding"),
+    ("state", "is_bad", "finding"),
     [
-        ("COMPLETED", False, [], ""),
-        ("FAILED", True, [], ""),
-        ("COMPLETED", True, [(90, 110)], "is bad, and completed"),
-        ("FAILED", False, [], "is good, and failed"),
-        ("FAILED", False, [(10, 40), (110, 120)], "is good, and failed"),
-        ("FAILED", False, [(60, 90)], ""),
-        ("FAILED", False, [(90, math.inf)], ""),
+        ("COMPLETED", False, ""),
+        ("FAILED", True, ""),
+        ("COMPLETED", True, "is bad, and completed"),
+        ("FAILED", False, "is good, and failed"),
     ],
 )
-def test_only_a_lost_source_excuses_a_good_rollouts_failure(state, is_bad, source_faults, finding):
-    ending = Ending("web-1", state, 100, is_bad, "failed in stage one")
-    only(fleet_judges.wrong_endings([ending], source_faults), finding)
+def test_only_a_bad_rollout_may_fail(state, is_bad, finding):
+    ending = Ending("web-1", state, is_bad, "failed in stage one")
+    only(fleet_judges.wrong_endings([ending]), finding)
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from sealane.base.errors import TransientError
+from sealane.base.errors import Outage, TransientError
 
 Argv = Sequence[str | Path]
 
@@ -66,7 +66,11 @@ async def run(
                 if len(output) > max_stdout:
                     raise TransientError(f"{name} printed more than {max_stdout} bytes")
             stderr = await asyncio.shield(errors)
-            return Completed(await process.wait(), bytes(output), stderr)
+            if (code := await process.wait()) == -signal.SIGKILL:
+                # Someone else killed it, so its exit status says nothing about its input.
+                cause = f"{name} was killed, perhaps for lack of memory"
+                raise TransientError(cause, outage=Outage.CERTAIN)
+            return Completed(code, bytes(output), stderr)
     except BaseException as error:
         with contextlib.suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)

@@ -12,7 +12,7 @@ from sealane.api.kinds import problems
 from sealane.api.model import Json, Model, Status
 from sealane.api.view import is_deleting
 from sealane.base.clock import timestamp
-from sealane.base.errors import Deferred, SealaneError, TerminalError, TransientError
+from sealane.base.errors import Deferred, Outage, SealaneError, TerminalError, TransientError
 from sealane.base.key import key_of
 from sealane.base.redaction import Redactor
 from sealane.kube.errors import Conflict, NotFound
@@ -45,9 +45,8 @@ def classify_error(error: Exception, redactor: Redactor) -> SealaneError:
     if isinstance(error, SealaneError):
         return error
     if isinstance(error, OSError):
-        return TransientError(
-            f"the operator's disk or system failed: {error}", reason="SystemError"
-        )
+        message = f"the operator's disk or system failed: {error}"
+        return TransientError(message, reason="SystemError", outage=Outage.CERTAIN)
     log.error("unexpected error\n%s", redactor.redact("".join(traceback.format_exception(error))))
     message = f"a fault in Sealane ({type(error).__name__}); the operator's log has the details"
     return TransientError(message, reason="InternalError")

@@ -60,7 +60,9 @@ class Kustomize:
                 )
             except TransientError as error:
                 cause = re.sub("^sh ", "kustomize ", error.message)
-                raise TransientError(f"{tree.file}: {cause}", reason="BuildFailed") from None
+                raise TransientError(
+                    f"{tree.file}: {cause}", reason="BuildFailed", outage=error.outage
+                ) from None
         if done.code:
             secrets = await in_thread(_file_secrets, tree, files)
             secrets.merge(redactor)
