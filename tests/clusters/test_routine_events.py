@@ -240,6 +240,36 @@ async def test_a_new_replica_that_crashes_is_a_lapse(site, nodes):
     await site.degraded(f"pod {new['metadata']['name']}: container main crashed")
 
 
+async def test_a_new_replica_that_cannot_start_holds_a_soak(site, nodes):
+    await site.deploy(WEB)
+    await site.cordon()
+    await site.change(WEB, replicas=2)
+    await until(lambda: _has_pods(site, "web", 2))
+    [new] = [pod for pod in await site.pods() if "nodeName" not in pod["spec"]]
+    await nodes.simulate(new, "a value that gives CreateContainerConfigError")
+    await site.cordon(False)
+    await site.world.wait(SET, lambda obj: obj["status"].get("lapses"))
+    assert await site.lapses() == [("Unknown", False)]
+    await nodes.simulate(new, None)
+    await site.becomes(WEB)
+    assert await site.lapses() == [("Unknown", True)]
+    assert site.never_flapped()
+
+
+async def test_the_loss_of_all_replicas_is_found_after_a_restart(site, world, nodes):
+    await site.deploy(WEB)
+    await world.stop()
+    await site.cordon()
+    await nodes.drain((await site.pods())[0]["spec"]["nodeName"])
+
+    async def is_down():
+        return not (await site.get(WEB))["status"].get("availableReplicas")
+
+    await until(is_down)
+    await world.start()
+    await site.degraded("no replica was available")
+
+
 async def test_the_eviction_of_the_only_replica_is_a_lapse(site, nodes):
     await site.deploy(WEB)
     await site.cordon()

@@ -182,13 +182,18 @@ def judge(
         return Judgement("a pod stopped being ready")
     if history.complete:
         return Judgement()
+    stuck = min(
+        (f"pod {name}: {p.stuck}" for name, p in (pods or {}).items() if p.stuck), default=""
+    )
+    if stuck and not history.last.available:
+        return Judgement(stuck)
     waited = now.monotonic - history.progress_at
     if waited >= timeout:
         return Judgement(f"no progress in {timeout:g}s")
     if pods is not None:
         new = [p for p in pods.values() if _is_new_and_starting(p, max(since, was_complete))]
         ages = (now.cluster - pod.created for pod in new)
-        return Judgement(recheck_in=timeout - max(waited, *ages, 0))
+        return Judgement(doubt=stuck, recheck_in=timeout - max(waited, *ages, 0))
     if waited < UNEXPLAINED_SECONDS:
         return Judgement(recheck_in=min(timeout, UNEXPLAINED_SECONDS) - waited)
     doubt = "it lacks replicas, and the account may not list and watch pods to learn why"

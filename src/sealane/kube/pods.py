@@ -28,21 +28,28 @@ class PodHealth:
     """When a container last ended by itself, or was killed for its memory or a probe."""
     running_since: float = 0
     ready_since: float = 0
+    stuck: str = ""
+    """Why a container cannot start. On a new node, a retry often ends that within seconds."""
 
     @classmethod
     def of(cls, pod: Json) -> Self | None:
         """Return None for a pod that is leaving, whose containers are expected to stop."""
         metadata, status = pod["metadata"], status_of(pod)
-        if (
-            metadata.get("deletionTimestamp")
-            or status.get("phase") in ("Failed", "Succeeded")
-            or condition(pod, "DisruptionTarget").get("status") == "True"
-        ):
+        owner, created = _owner(metadata), _seconds(metadata.get("creationTimestamp"))
+        if condition(pod, "DisruptionTarget").get("status") == "True":
+            return None
+        if status.get("reason") == "Evicted":
+            # An eviction for which the node is to blame has DisruptionTarget.
+            evicted = _seconds(condition(pod, "Ready").get("lastTransitionTime"))
+            return cls(
+                owner, created, crash="it was evicted for exceeding a limit", crashed=evicted
+            )
+        if metadata.get("deletionTimestamp") or status.get("phase") in ("Failed", "Succeeded"):
             return None
         spec, main = pod["spec"], status.get("containerStatuses") or []
         sidecars = {c["name"] for c in spec.get("initContainers", ()) if c.get("restartPolicy")}
         lasting = sidecars | {each["name"] for each in main}
-        fault, crash, crashed, starts = "", "", 0.0, []
+        fault, stuck, crash, crashed, starts = "", "", "", 0.0, []
         for each in (*status.get("initContainerStatuses", ()), *main):
             name, state = each["name"], each.get("state") or {}
             ended = state.get("terminated") or (each.get("lastState") or {}).get("terminated") or {}
@@ -56,8 +63,10 @@ class PodHealth:
                 text = f"container {name} crashed ({how})"
                 crashed, crash = max((crashed, crash), (_seconds(ended.get("finishedAt")), text))
                 fault = fault or ("" if each.get("ready") else text)
-            elif waits_for not in _STARTING and not (blameless and waits_for == "CrashLoopBackOff"):
-                fault = fault or check_pod(pod).why
+            elif waits_for == "CrashLoopBackOff":
+                fault = fault or ("" if blameless else check_pod(pod).why)
+            elif waits_for not in _STARTING:
+                stuck = stuck or check_pod(pod).why
         # When a node is lost, only `Ready` turns False. `ContainersReady` is the kubelet's alone.
         containers = condition(pod, "ContainersReady")
         changed = _seconds(containers.get("lastTransitionTime"))
@@ -65,15 +74,9 @@ class PodHealth:
         running_since = max(starts) if starts and all(starts) else 0
         if not ready and 0 < running_since < changed:
             fault = fault or "it fails its readiness probe"
+        ready_since = changed if ready else 0
         return cls(
-            _owner(metadata),
-            _seconds(metadata.get("creationTimestamp")),
-            fault,
-            not ready,
-            crash,
-            crashed,
-            running_since,
-            changed if ready else 0,
+            owner, created, fault, not ready, crash, crashed, running_since, ready_since, stuck
         )
 
 

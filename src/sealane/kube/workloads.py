@@ -55,7 +55,7 @@ class History:
     complete: bool
     """All replicas are updated and available."""
     progress_at: float
-    """When it was last complete, or gained an available or updated pod."""
+    """When it was last complete, gained an available pod, or had more updated pods than before."""
     complete_at: float = -math.inf
     """When a version was last seen that is complete."""
     was_complete_at: float = -math.inf
@@ -68,17 +68,24 @@ class History:
     """When a ready pod last became unready, with no sign that it was being removed."""
     _serving: bool = False
     _departures: int = 0
+    _most_updated: int = 0
 
     @classmethod
     def after(cls, old: Self | None, new: Workload, *, complete: bool, now: float) -> Self:
-        history = old if old and old.last.revision == new.revision else cls(new, complete, now)
-        history._observe(new, complete, now)
-        return history
+        if not (old and old.last.revision == new.revision):
+            # It may have lost its pods while nothing watched, so having none counts as a loss.
+            old = cls(new, complete, now, _serving=new.observed)
+        old._observe(new, complete, now)
+        return old
 
     def _observe(self, new: Workload, complete: bool, now: float) -> None:
         old = self.last
-        if self.complete or new.available > old.available or new.updated > old.updated:
+        # Replacing a pod that never became available, as when nodes reject it, is no progress.
+        gained = self.complete or new.available > old.available
+        if gained or new.updated > self._most_updated:
             self.progress_at = now
+        restarts_count = gained or not old.observed
+        self._most_updated = new.updated if restarts_count else max(self._most_updated, new.updated)
         if self.complete and not complete:
             self.was_complete_at = self.complete_at
         if not (self.complete and complete):
