@@ -7,12 +7,14 @@ import aiohttp
 
 from sealane.api.audit import AUDIT, MAX_SIGNATURE_BYTES, AuditedStatus, Signature
 from sealane.api.plan import APPROVE
+from sealane.api.requests import FREEZE
 from sealane.kube.errors import ApiError
 from sealane.runtime.audit import MAX_ENTRIES, record
 from sealane.service import plans, signing
 from sealane.service.actions import Syncer, set_suspended
 from sealane.service.rollouts import actions
 from sealane.service.rollouts.create import StartOptions, start_rollout
+from sealane.service.rollouts.freeze import freeze
 from sealane.service.rollouts.objects import ROLLOUTS
 from sealane.service.rollouts.select import read_selection
 from sealane.web.server import serving
@@ -194,3 +196,30 @@ async def test_the_policy_refuses_a_line_that_is_untrue_changed_or_removed_early
         notes, spec = {AUDIT: line(user, "created", "")}, {"releaseRef": {"name": "web"}}
         new = manifest("Rollout", "new", "sealane.dev/v1", notes, spec=spec)
         assert bool(await accepts("POST", ed, None, new)) == (user == "ed")
+
+
+async def test_names_of_every_form_are_kept_and_a_reason_cannot_control_the_terminal(world, fleet):
+    names = [
+        "https://login.example.com/v2#Zoë O'Neil, jr",
+        "arn:aws:sts::123456789012:assumed-role/Ops/ann@example.com",
+        f"system:serviceaccount:{world.namespace}:ci",
+    ]
+    clients = await install_roles(world, **{name: ["approver"] for name in names})
+    await fleet.begin([stage("canary")])
+    await fleet.reaches(1, "COMPLETED")
+    for number, client in enumerate(clients):
+        selection = await read_selection(client, world.namespace, "main")
+        await freeze(client, selection, f"sale\t{number}\n€", None)
+    await world.settle()
+    raw = "\x1b[2Jx\n2027-01-01   ann   Unfroze"
+    await world.patch("rolloutsequence/main", {"metadata": {"annotations": {FREEZE: raw}}})
+    await fleet.push("B")
+    await fleet.waits(2, "Maintenance")
+    signed = [("Froze", name, f"sale {number} €") for number, name in enumerate(names)]
+    assert trail((await world.get("rolloutsequence/main"))["status"]) == [
+        *signed,
+        ("Froze", "", raw),
+    ]
+    for command in ("rollout status main", "rollout plan web", "why rollout/web-2", "get"):
+        shown = (await run(world, command)).out
+        assert shown and "\x1b" not in shown and "\n2027-01-01" not in shown, command

@@ -1,6 +1,7 @@
 """A freeze holds a sequence's changes, and only an approver ends it."""
 
 import json
+import math
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -10,9 +11,10 @@ from sealane.api.requests import FREEZE
 from sealane.base.clock import timestamp
 from sealane.base.errors import FieldError
 from sealane.fleet.maintenance.calendar import calendar_of, with_freezes
-from sealane.fleet.maintenance.freeze import freezes_of
+from sealane.fleet.maintenance.freeze import describe, freeze_text, freezes_of, parse_freeze
 from sealane.kube.errors import ApiError
-from sealane.service.rollouts.objects import SEQUENCES
+from sealane.service.rollouts.freeze import parse_end
+from sealane.service.rollouts.objects import ROLLOUTS, SEQUENCES
 from tests.support.fleet import release, sequence, stage
 from tests.support.manifests import manifest
 from tests.support.people import install_roles, run, trail
@@ -41,6 +43,90 @@ def test_a_freeze_adds_to_a_clusters_own_calendar():
         assert (closure.until, closure.why) == (None, f"the sequence is frozen ({text})")
     with pytest.raises(FieldError, match=r"spec.exclusions\[0\].end"):
         freezes_of([Exclusion.model_validate(exclusion(2032, 2031))], "")
+
+
+def test_an_end_is_read_as_people_type_it_or_refused_with_the_fix():
+    now, nine = datetime(2027, 1, 2, 21, tzinfo=UTC), datetime(2027, 1, 4, 9, tzinfo=UTC)
+    zoned = ("2027-01-04t09:00z", "2027-01-04 09:00:00 UTC", "2027-01-04T04:00-05:00")
+    assert {parse_end(text, now) for text in ("36h", "1d12h", *zoned)} == {nine}
+    for text, complaint in {
+        "2027-01-04": "has no time zone; write 2027-01-04T00:00:00Z",
+        "2027-01-04 09:00": "has no time zone; write 2027-01-04T09:00:00Z",
+        "2026-01-04T09:00:00Z": "is not in the future",
+        "0": "is not in the future",
+        **dict.fromkeys(("", "-1h", "1w", "09:00", "2027-01-04 09:00 CET"), "give a time like"),
+        **dict.fromkeys(("999999999999d", "9999-12-31T23:00:00-05:00"), "give a time like"),
+    }.items():
+        with pytest.raises(ValueError, match=complaint):
+            parse_end(text, now)
+    assert parse_freeze(freeze_text("until 2020-01-01T00:00:00Z: sale", None)).end == math.inf
+
+
+def test_the_year_9999_means_no_end():
+    last = Exclusion(start="2020-01-01T00:00:00Z", end="9999-12-31T23:59:59.999999Z", name="x")
+    freezes = freezes_of([last], "until 9999-12-31T00:00:00Z: sale")
+    assert [describe(each).partition(" until ")[2] for each in freezes] == [
+        "that is removed",
+        "`sealane rollout unfreeze`",
+    ]
+    assert calendar_of(Maintenance(exclusions=[last])).closure(2e9).until is None
+
+
+async def test_in_mid_stage_a_started_cluster_finishes_and_no_deadline_runs(world, fleet):
+    stages = [stage("canary", maxConcurrency=1, deadline="1h")]
+    web = release(template={"approval": "Always"})
+    await fleet.begin(stages, web, clusters={"one": "canary", "two": "canary"})
+
+    async def approve(name):
+        await world.wait(name, lambda o: o["status"].get("plan", {}).get("waiting"))
+        assert (await run(world, f"approve {name} --yes")).code == 0
+
+    await world.wait("manifestset/web-one", lambda o: o["status"].get("plan"))
+    await run(world, "rollout freeze main --reason sale --until 9999-12-31T23:59:59Z")
+    await world.settle()
+    await approve("manifestset/web-one")
+    await fleet.waits(1, "Maintenance")
+    for command in ("rollout status web", "rollout plan web", "rollout plan main -o json"):
+        assert "frozen (sale)" in (await run(world, command)).out, command
+    shorter = await run(world, "rollout freeze main --reason other --until 3h")
+    assert "replaces a longer freeze" in shorter.err and "(sale)" in shorter.err
+    await world.skip(7200)
+    assert await fleet.versions() == ["A", None]
+    await world.skip(3700)
+    await approve("manifestset/web-two")
+    await fleet.reaches(1, "COMPLETED")
+
+
+async def test_an_editor_cannot_widen_what_an_approver_let_through(world):
+    editor, both = await install_roles(world, ed=["editor"], ann=["editor", "approver"])
+    upgrade = {"type": "TYPE_CONTROL_PLANE", "desiredVersion": "1.34"}
+    spec = {"sequenceRef": {"name": "test"}, "versionUpgrade": upgrade, "clusters": ["one"]}
+
+    async def may(client, name, spec):
+        try:
+            options = {"params": {"dryRun": "All"}, "content_type": "application/merge-patch+json"}
+            path = ROLLOUTS.path(world.namespace, name)
+            return bool(await client.request("PATCH", path, body={"spec": spec}, **options))
+        except ApiError as error:
+            assert "what a Rollout covers" in error.message, error
+            assert "resulted in error" not in error.message, error
+            return False
+
+    for name, gate in {
+        "hotfix": {"ignoreMaintenance": True},
+        "approved": {"approvedStages": ["prod"]},
+        "plain": {"skipSoak": False, "approvedStages": []},
+    }.items():
+        await world.apply(manifest("Rollout", name, "sealane.dev/v1", spec=spec | gate))
+        assert await may(editor, name, {"paused": True})
+        for wider in (
+            {"clusters": None},
+            {"sequenceRef": {"name": "prod"}},
+            {"versionUpgrade": {"desiredVersion": "1.35"}},
+        ):
+            assert await may(editor, name, wider) == (name == "plain"), (name, wider)
+            assert await may(both, name, wider)
+            assert await may(editor, name, wider | dict.fromkeys(gate))
 
 
 async def test_it_holds_releases_and_joiners_but_no_undo_or_hotfix(world, fleet):

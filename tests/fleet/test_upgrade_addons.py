@@ -157,3 +157,19 @@ async def test_a_key_that_the_next_minor_lacks_is_found_before_the_control_plane
     assert "with its values for Kubernetes 1.34" in json.dumps(stalled["status"])
     await fleet.rollout(PLANE, lambda s: s.get("waitingFor", {}).get("needsPerson"))
     assert await rig.records() == [("1.33.4", "1.33.4")]
+
+
+async def test_an_addon_does_not_wait_for_a_dependency_that_has_left_the_cluster(rig, fleet, world):
+    await rig.add("one")
+    await push(fleet, "cni", old="33", new="34")
+    await push(fleet, "dns", old="33", new="34")
+    addons = [addon(name, v33="old", v34="new") for name in ("dns", "cni")]
+    releases = following("cni"), following("dns", dependsOn=[{"name": "cni"}])
+    await rig.start(*releases, stages=[stage("canary")], addons=addons)
+    await fleet.reaches(1, "COMPLETED", "dns")
+    elsewhere = {"labelSelector": "resource.labels.stage == 'other'"}
+    await world.edit("fleetrelease/cni", clusterSelector=elsewhere)
+    await rig.offer("1.34.3")
+    await rig.upgrade("one", "1.34.3")
+    await fleet.reaches(PLANE, "COMPLETED")
+    assert [await fleet.version("one", name) for name in ("cni", "dns")] == ["33", "34"]

@@ -37,13 +37,13 @@ async def install_roles(world, **roles):
     values = Values.model_validate({"watchNamespaces": [world.namespace]})
     objects = await Installation(values, namespace=world.namespace).render(Toolbox())
     await world.apply(*(obj for obj in objects if obj["kind"] != "Deployment"))
-    for who, names in (roles | {"prober": ["editor"]}).items():
+    for number, (who, names) in enumerate((roles | {"prober": ["editor"]}).items()):
         for role in names:
             binding = {
                 "roleRef": {"apiGroup": RBAC, "kind": "Role", "name": f"sealane-{role}"},
                 "subjects": [{"apiGroup": RBAC, "kind": "User", "name": who}],
             }
-            await world.apply(manifest("RoleBinding", f"{who}-{role}", f"{RBAC}/v1", **binding))
+            await world.apply(manifest("RoleBinding", f"{role}-{number}", f"{RBAC}/v1", **binding))
     spec = {"releaseRef": {"name": "web"}, "frozen": {"template": release()["spec"]["template"]}}
     probe = manifest("Rollout", "probe", "sealane.dev/v1", namespace=world.namespace, spec=spec)
 

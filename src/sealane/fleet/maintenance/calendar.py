@@ -28,6 +28,7 @@ _PATH = "spec.maintenance"
 _DAY = 86400
 _LONGEST_WINDOW_DAYS = 366
 _CALENDARS_KEPT = 8192
+_NEVER = datetime(9000, 1, 1, tzinfo=UTC).timestamp()
 _BLOCKED_CHANGES: dict[Scope, frozenset[Change]] = {
     "NO_UPGRADES": frozenset(get_args(Change)),
     "NO_MINOR_UPGRADES": frozenset({"CONTROL_PLANE_MINOR", "NODE_MINOR"}),
@@ -189,7 +190,12 @@ def exclusion_period(path: str, why: str, start: str, end: str, scope: Scope) ->
         ends = parse_moment(end)
         if ends <= begins:
             raise ValueError(f"{end} is not after the start, {start}: give a later time")
-    return Period(why, begins, ends, _BLOCKED_CHANGES[scope])
+    return Period(why, begins, as_end(ends), _BLOCKED_CHANGES[scope])
+
+
+def as_end(moment: float) -> float:
+    """People write 9999-12-31 for no end. Adding a soak or a zone's offset to it would overflow."""
+    return math.inf if moment >= _NEVER else moment
 
 
 @contextmanager

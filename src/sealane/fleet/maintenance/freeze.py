@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 
 from sealane.api.gates import Exclusion
 from sealane.base.clock import timestamp
-from sealane.fleet.maintenance.calendar import Period, exclusion_period, parse_moment
+from sealane.fleet.maintenance.calendar import Period, as_end, exclusion_period, parse_moment
 
 # The admission policy reads the same form.
 _UNTIL = re.compile(r"until ([0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}Z): (.*)", re.S)
@@ -19,7 +19,10 @@ MAX_REASON = 200
 
 
 def freeze_text(reason: str, until: datetime | None) -> str:
-    return f"until {timestamp(until.astimezone(UTC))}: {reason}" if until else reason
+    """A reason that would be read as an end is quoted."""
+    if until:
+        return f"until {timestamp(until.astimezone(UTC))}: {reason}"
+    return f'"{reason}"' if _UNTIL.fullmatch(reason) else reason
 
 
 def parse_freeze(text: str) -> Period:
@@ -27,7 +30,7 @@ def parse_freeze(text: str) -> Period:
     end = math.inf
     if found := _UNTIL.fullmatch(text):
         with contextlib.suppress(ValueError):
-            end, text = parse_moment(found[1]), found[2]
+            end, text = as_end(parse_moment(found[1])), found[2]
     return Period(f"the sequence is frozen ({text[:MAX_REASON]})", -math.inf, end)
 
 
@@ -47,7 +50,7 @@ def freezes_of(exclusions: Sequence[Exclusion], annotation: str) -> tuple[Period
 
 
 def describe(freeze: Period) -> str:
-    end = "`sealane rollout unfreeze`"
+    end = "`sealane rollout unfreeze`" if freeze.start == -math.inf else "that is removed"
     if freeze.end < math.inf:
         end = timestamp(datetime.fromtimestamp(freeze.end, UTC))
     return f"{freeze.why} until {end}" + (

@@ -94,16 +94,43 @@ def _chosen(index: FleetIndex, release: Json, cluster: str) -> Minor | None:
 
 
 def _may_move(index: FleetIndex, release: Json, cluster: str, minor: Minor) -> bool:
-    """Add-ons move in the order of `dependsOn`, and only on clusters that their release is for."""
-    namespace = key_of(release).namespace
+    """Add-ons move in the order of `dependsOn`, and only on clusters that their release is for.
+
+    A dependency that has left the cluster, or the add-ons, may never move. It is not waited for.
+    """
+    if not _is_for(index, release, cluster):
+        return False
+    spec = index.release(release)
+    for need in spec.depends_on:
+        other = index.get(Key("FleetRelease", key_of(release).namespace, need.name))
+        behind = other and (written_minor(index.children(other).get(cluster)) or minor) < minor
+        if other and behind and _follows(index, other, cluster):
+            return False
+    return not spec.suspend
+
+
+def _follows(index: FleetIndex, release: Json, cluster: str) -> bool:
+    """Whether the release's child follows the cluster's minor. If unsure, assume so."""
     try:
-        spec = index.release(release)
-        sequence = index.get(Key("RolloutSequence", namespace, spec.sequence_ref.name))
+        sequence = _sequence_of(index, release)
+        addons = index.assignment(sequence).spec.addons if sequence else None
+    except TerminalError:
+        return True
+    if addons is None:
+        return True
+    listed = any(each.name == key_of(release).name and each.values for each in addons)
+    return listed and _is_for(index, release, cluster)
+
+
+def _is_for(index: FleetIndex, release: Json, cluster: str) -> bool:
+    try:
+        sequence, spec = _sequence_of(index, release), index.release(release)
         placed = index.assignment(sequence).narrowed(spec.cluster_selector) if sequence else []
     except TerminalError:
         return False
-    for need in spec.depends_on:
-        other = index.get(Key("FleetRelease", namespace, need.name))
-        if other and (written_minor(index.children(other).get(cluster)) or minor) < minor:
-            return False
-    return not spec.suspend and any(view.name == cluster for view, _ in placed)
+    return any(view.name == cluster for view, _ in placed)
+
+
+def _sequence_of(index: FleetIndex, release: Json) -> Json | None:
+    name = index.release(release).sequence_ref.name
+    return index.get(Key("RolloutSequence", key_of(release).namespace, name))

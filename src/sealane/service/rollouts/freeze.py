@@ -1,5 +1,6 @@
 """Freezes a sequence, and ends that freeze."""
 
+import re
 from datetime import UTC, datetime, timedelta
 
 from sealane.api.audit import value_of
@@ -8,8 +9,13 @@ from sealane.api.requests import FREEZE
 from sealane.api.rollout_sequence import RolloutSequenceSpec
 from sealane.base.duration import parse_duration
 from sealane.base.key import key_of
-from sealane.fleet.maintenance.calendar import parse_moment
-from sealane.fleet.maintenance.freeze import MAX_REASON, describe, freeze_text, freezes_of
+from sealane.fleet.maintenance.freeze import (
+    MAX_REASON,
+    describe,
+    freeze_text,
+    freezes_of,
+    parse_freeze,
+)
 from sealane.kube.client import KubeClient
 from sealane.runtime.context import parse_spec
 from sealane.service import signing
@@ -20,12 +26,17 @@ from sealane.service.rollouts.select import Selection
 def parse_end(text: str, now: datetime) -> datetime:
     """Read a time with a zone, or a duration from now. Raises ValueError with the fix."""
     try:
-        if ":" in text:
-            end = datetime.fromtimestamp(parse_moment(text), UTC)
+        if "-" in text:
+            # Status prints times as `2027-01-04 09:00:00 UTC`.
+            end = datetime.fromisoformat(re.sub(r" ?(UTC|GMT)$", "Z", text.strip().upper()))
         else:
             end = now + timedelta(seconds=parse_duration(text))
+        end = end.astimezone(UTC) if end.tzinfo else end
     except (ValueError, OverflowError):
         raise ValueError("give a time like 2027-01-04T09:00:00Z, or a duration like 36h") from None
+    if not end.tzinfo:
+        fix = f"write {end.isoformat(timespec='seconds')}Z for UTC, or end it with an offset"
+        raise ValueError(f"{text} has no time zone; {fix} such as +01:00")
     if end <= now:
         raise ValueError(f"{text} is not in the future")
     return end
@@ -33,12 +44,16 @@ def parse_end(text: str, now: datetime) -> datetime:
 
 async def freeze(
     client: KubeClient, selection: Selection, reason: str, until: datetime | None
-) -> Json:
-    """Set the sequence's freeze, in place of any that this function set before."""
+) -> tuple[Json, str]:
+    """Set the sequence's freeze. Return the sequence, and the longer freeze that this replaced."""
     reason = " ".join(reason.split())
     if not (0 < len(reason) <= MAX_REASON and reason.isprintable()):
         raise InvalidInput(f"--reason: give 1 to {MAX_REASON} printable characters")
-    return await signing.request(client, _sequence(selection), {FREEZE: freeze_text(reason, until)})
+    sequence, text = _sequence(selection), freeze_text(reason, until)
+    before = value_of(sequence, FREEZE)
+    shortens = before and parse_freeze(before).end > parse_freeze(text).end
+    frozen = await signing.request(client, sequence, {FREEZE: text})
+    return frozen, describe(parse_freeze(before)) if shortens else ""
 
 
 async def unfreeze(client: KubeClient, selection: Selection) -> tuple[Json, bool]:

@@ -311,7 +311,9 @@ def _until(_: click.Context, __: click.Parameter, text: str | None) -> datetime 
 @_with_session
 async def freeze(session: _Session, reason: str, until: datetime | None) -> None:
     """Start no change on a sequence's clusters. Rollbacks still pass."""
-    sequence = await freezes.freeze(session.client, await session.select(), reason, until)
+    sequence, longer = await freezes.freeze(session.client, await session.select(), reason, until)
+    if longer:
+        note(f"warning: this replaces a longer freeze, which said: {longer}")
     end = timestamp(until) if until else "`sealane rollout unfreeze`"
     session.show([f"{key_of(sequence)} frozen until {end}"], [sequence], single=True)
 
