@@ -25,11 +25,17 @@ def main(live, description, count, chunksize, events_of=lambda seed: ()):
     if args.seed is not None:
         return live(args.seed, verbose=True)
     began, attempt = time.monotonic(), partial(first_violation, live)
+    broken = []
     with ProcessPoolExecutor() as pool:
-        broken = list(filter(None, pool.map(attempt, range(args.count), chunksize=chunksize)))
+        for done, found in enumerate(pool.map(attempt, range(args.count), chunksize=chunksize), 1):
+            if found:
+                broken.append(found)
+                print(found, flush=True)
+            if done % 1000 == 0:
+                print(f"{done} histories, {len(broken)} broken", flush=True)
     took = time.monotonic() - began
     events = Counter(each.__name__ for seed in range(args.count) for each in events_of(seed))
     for name, times in events.most_common():
         print(f"{times:7} {name}")
-    print(*broken, f"{args.count} histories in {took:.0f} s, {len(broken)} broken", sep="\n")
+    print(f"{args.count} histories in {took:.0f} s, {len(broken)} broken")
     return bool(broken)

@@ -102,11 +102,13 @@ class Scheduler:
 
         Clusters in flight and those in `busy` count against the limit. One that is already in
         flight takes no more room, but the limit also applies per rollout. Otherwise a fully
-        degraded stage would get the next rollout on every cluster together.
+        degraded stage would get the next rollout on every cluster together. One that is only in
+        an outage may be serving as usual, so it waits for those that are known to be in flight.
         """
         members, progress = self.stages[stage], self.queue.progress
         in_flight = {m.name for m in members if self.is_in_flight(m, progress.get(m.name))}
         applying = {name for name in in_flight if progress[name].number in (rollout.number, 0)}
+        unknown = {name for name in in_flight if progress[name].unknown}
         # All queues of upgrades share one limit.
         upgraded = self.decision.claimed if self.queue.upgrades else {}
         just_now = (m.name for m in members if m.name in self.written or upgraded.get(m.name))
@@ -120,7 +122,11 @@ class Scheduler:
             # Rolling back an unreachable cluster ignores the limit. The write disrupts nothing
             # now, and the cluster must not apply the rejected change when it comes back.
             if not (undoes and self.is_unreachable(member)):
-                if len(applying if member.name in in_flight else in_flight) >= limit:
+                if member.name in unknown and len(applying) < limit:
+                    taken = applying | (in_flight - unknown)
+                else:
+                    taken = applying if member.name in in_flight else in_flight
+                if len(taken) >= limit:
                     continue
                 in_flight.add(member.name)
                 applying.add(member.name)
