@@ -75,6 +75,8 @@ class Frozen(Tables):
     """For each dependency, the number of the Rollout that a cluster must have first."""
     carries: list[int] = []
     """Earlier Rollouts whose change it repeats on some cluster. If one is rejected, it ends."""
+    rotates: list[str] = []
+    """If set, it repeats an earlier Rollout and not the newest inputs, but for these Secrets."""
 
 
 class VersionUpgrade(Model):

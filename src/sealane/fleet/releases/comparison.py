@@ -89,7 +89,7 @@ class Comparison:
         if not staying or (good is None and self.baseline.status.failed_cluster in changed):
             return Scope()
         # The other clusters that stay put have only had a hotfix of their own.
-        behind = [name for name in staying if not self._has_newest(good, name)]
+        behind = [name for name in staying if not self.has_newest(good, name)]
         untested = [self.stages[name][0] for name in behind if not self._has_passed(name)]
         first_untested = min(untested, default=math.inf)
         waiting = {
@@ -111,8 +111,8 @@ class Comparison:
         for index, rollout in enumerate(self._meant):
             if rollout.spec.number >= oldest and any(
                 _is_for(rollout, name)
-                and self._has_newest(rollout, name)
-                and not self._has_newest(_newest_for(self._meant[:index], name), name)
+                and self.has_newest(rollout, name)
+                and not self.has_newest(_newest_for(self._meant[:index], name), name)
                 for name in scope.clusters or self.inputs.clusters
             ):
                 found.append(rollout.spec.number)
@@ -130,8 +130,8 @@ class Comparison:
             name: has
             for name in self.inputs.clusters
             if (has := numbered.get(given.get(name, 0)))
-            and not self._has_newest(_newest_for(self._meant, name), name)
-            and not self._has_newest(has, name)
+            and not self.has_newest(self.meant_for(name), name)
+            and not self.has_newest(has, name)
         }
         if not left:
             return "", ""
@@ -145,6 +145,9 @@ class Comparison:
             wanted = "its newest template and values differ"
         message = f"the fleet differs from git: {labels} is on {some(sorted(left))}, but {wanted}"
         return reason, f"{message}; {cause}; {self._way_back}"
+
+    def meant_for(self, cluster: str) -> RolloutView | None:
+        return _newest_for(self._meant, cluster)
 
     @cached_property
     def _meant(self) -> list[RolloutView]:
@@ -168,10 +171,10 @@ class Comparison:
         changed, joiners, staying = list[str](), list[str](), list[str]()
         original = {name for row in baseline.frozen.clusters for name in row.names}
         for name in self.inputs.clusters:
-            meant, seen = _newest_for(self._meant, name), self._has_newest(baseline, name)
+            meant, seen = self.meant_for(name), self.has_newest(baseline, name)
             if name in original and not seen:
                 changed.append(name)
-            elif meant and self._has_newest(meant, name):
+            elif meant and self.has_newest(meant, name):
                 changed += [name] if _is_interrupted(meant) else []
             else:
                 (staying if seen else joiners).append(name)
@@ -179,7 +182,7 @@ class Comparison:
 
     def _is_affected(self, cluster: str) -> bool:
         """Whether the cluster's inputs already differed from what it is meant to run."""
-        meant = _newest_for(self._meant, cluster)
+        meant = self.meant_for(cluster)
         return self._given(self.baseline, cluster) != self._given(meant, cluster)
 
     def _has_passed(self, cluster: str) -> bool:
@@ -188,7 +191,7 @@ class Comparison:
         return any(
             _is_for(rollout, cluster)
             and any((s.name, s.state) == (stage, "COMPLETED") for s in rollout.status.stages)
-            and self._has_newest(rollout, cluster)
+            and self.has_newest(rollout, cluster)
             for rollout in self.rollouts
         )
 
@@ -213,7 +216,7 @@ class Comparison:
         start = f"`sealane rollout start {self.inputs.template.release}`"
         return f"{fix} in git, or run {start} to roll out what git has"
 
-    def _has_newest(self, rollout: RolloutView | None, cluster: str) -> bool:
+    def has_newest(self, rollout: RolloutView | None, cluster: str) -> bool:
         newest = self._read(self.inputs, _Outline.of(self.inputs.children(cluster)), self.needs)
         return self._given(rollout, cluster) == newest
 

@@ -25,6 +25,7 @@ from sealane.fleet.releases.children import parse_child
 from sealane.fleet.releases.copies import delete_copies
 from sealane.fleet.releases.kept_sources import SourceKeeper
 from sealane.fleet.releases.rollout_factory import ReleaseContext, ReleaseState, RolloutFactory
+from sealane.fleet.releases.rotation import last_rotations
 from sealane.fleet.sequences.assignment import Assignment, Placed
 from sealane.fleet.sequences.rollout_status import describe, outcome_of
 from sealane.kube.resources import Resource
@@ -155,6 +156,8 @@ class ReleaseController:
     ) -> None:
         rollouts = self._index.rollouts(*ctx.key[1:])
         needed = {*live, ctx.status.baseline, ctx.status.rollout_count}
+        rotations = last_rotations(self._index.frozen_rollouts(ctx.obj), ctx.status.baseline)
+        needed |= {each.spec.number for each in rotations.values()}
         expired = _expired(rollouts, spec.history_limit, needed)
         if any(rollout.config_maps or rollout.secrets for rollout in expired):
             names, in_use = {rollout.name for rollout in expired}, set[tuple[str, str]]()

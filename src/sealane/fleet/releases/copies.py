@@ -47,6 +47,16 @@ class Copies:
             raise MissingReference(f"there is no {use.kind} {use.name} for its child; create it")
         return name
 
+    async def have_same_keys(self, one: str, other: str) -> bool:
+        """Compare two Secrets' copies, which need not be stored yet."""
+        keys = []
+        for name in (one, other):
+            unstored = self._unstored.get((SECRETS.kind, name))
+            keys.append(
+                set(unstored[1] if unstored else await self._reader.find(SECRETS, name) or ())
+            )
+        return keys[0] == keys[1]
+
     async def store(self, config_maps: Collection[str], secrets: Collection[str]) -> None:
         """Create these copies. Call it before storing the Rollout that names them."""
         for resource, names in ((CONFIG_MAPS, config_maps), (SECRETS, secrets)):

@@ -3,8 +3,8 @@
 import asyncio
 import contextlib
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from sealane.api.fleet_release import (
     DIFFERS_FROM_GIT,
@@ -13,7 +13,7 @@ from sealane.api.fleet_release import (
     FleetReleaseStatus,
 )
 from sealane.api.model import Json
-from sealane.api.rollout import ClusterFailure, Tables
+from sealane.api.rollout import ClusterFailure, Frozen, Tables
 from sealane.api.view import Phase, View, is_current, is_deleting
 from sealane.base.errors import SealaneError, TerminalError, Waiting
 from sealane.base.redaction import shorten
@@ -21,6 +21,7 @@ from sealane.base.text import first_problem, some
 from sealane.fleet.deps import FleetDeps
 from sealane.fleet.index import HELD_BACK_SHOWN, RolloutView
 from sealane.fleet.planner.progress import INTERRUPTED, is_active, is_viable
+from sealane.fleet.releases import rotation
 from sealane.fleet.releases.children import ChildTemplate, digest
 from sealane.fleet.releases.comparison import Comparison, Scope, standing
 from sealane.fleet.releases.copies import Copies
@@ -96,7 +97,8 @@ class RolloutFactory:
         """Add new clusters to each rollout that they may still be given, and to the baseline."""
         baseline, reader = self._baseline(), self._ctx.reader
         for rollout in self._index.frozen_rollouts(self._ctx.obj):
-            if not (is_viable(rollout.status) or rollout is baseline):
+            is_baseline = baseline is not None and rollout.name == baseline.name
+            if not (is_viable(rollout.status) or is_baseline):
                 continue
             missing = [each for each in self.placed if each[0].name not in rollout.clusters]
             if missing or rollout.status.held_back:
@@ -111,7 +113,7 @@ class RolloutFactory:
                     inputs = InputPinner(reader, template, self._pinner, self._copies, frozen)
                     inputs.held_back = {cluster.name: why for cluster, _ in missing}
                     reader.requeue_after(30)
-                if rollout is baseline:
+                if is_baseline:
                     self._lacking_files = inputs.lacking_files
                 await self._save_joined(rollout, inputs)
 
@@ -146,6 +148,9 @@ class RolloutFactory:
                 async with asyncio.timeout(_DEPENDENCY_TIMEOUT):
                     await self._mgr.queues.wait_idle(self._ctx.key._replace(name=other.name))
         inputs = await self._pin(state=state)
+        for _ in inputs.clusters:  # At worst, each cluster is on a revision of its own.
+            if not await self._rotate(inputs):
+                break
         due, comparison = self._is_due(inputs), self._compare(inputs)
         scope = comparison.scope()
         if due and scope.clusters != []:
@@ -164,16 +169,46 @@ class RolloutFactory:
 
     async def _create(self, inputs: InputPinner, scope: Scope, carries: Sequence[int]) -> None:
         await self._wait_for_other_shards()
-        baseline, name = self._baseline(), self._ctx.key.name
-        spec = await self._rollout_spec(inputs, carries=carries)
+        baseline, spec = self._baseline(), await self._rollout_spec(inputs, carries=carries)
         if scope.clusters:
             spec |= {"clusters": scope.clusters, "reason": scope.reason}
-        spec |= {"trigger": "AUTO", "releaseRef": {"name": name}}
         if baseline and baseline.status.state_reason in INTERRUPTED and baseline.spec.paused:
             spec["paused"] = True
+        await self._start(spec)
+        self._ctx.status.baseline = spec["number"]
+
+    async def _rotate(self, inputs: InputPinner) -> bool:
+        """Create a Rollout for changed Secrets alone, if the newest inputs must stay away."""
+        comparison = self._compare(inputs)
+        if self._spec.suspend or (baseline := comparison.baseline) is None:
+            return False
+        changed = rotation.changed_secrets(baseline, inputs.secrets)
+        if rotation.has_only_failed(comparison) and await self._may_fix(comparison, changed):
+            return False
+        comparison = replace(comparison, baseline=rotation.with_secrets(baseline, changed))
+        if due := rotation.next_rotation(comparison, changed):
+            reason = f"repeats {due.source.name} with the new data of Secret {some([*due.secrets])}"
+            spec = await self._numbered(due.frozen()) | {"reason": shorten(reason, 1024)}
+            await self._start(spec | ({"clusters": due.clusters} if due.clusters else {}))
+        return due is not None
+
+    async def _may_fix(self, comparison: Comparison, changed: Mapping[str, str]) -> bool:
+        """Whether a Secret has other keys now, or was itself part of the change that failed."""
+        assert comparison.baseline
+        good = [each for each in comparison.rollouts if is_viable(each.status)]
+        for name, copy in changed.items():
+            failed = comparison.baseline.secrets[name]
+            if not any(each.secrets.get(name) == failed for each in good):
+                return True
+            if not await self._copies.have_same_keys(failed, copy):
+                return True
+        return False
+
+    async def _start(self, spec: Json) -> None:
+        name = self._ctx.key.name
+        spec = spec | {"trigger": "AUTO", "releaseRef": {"name": name}}
         rollout = f"{name}-{spec['number']}"
         await self._deps.create_rollout(self._ctx.obj, rollout, spec, self._labels)
-        self._ctx.status.baseline = spec["number"]
         self._ctx.event("RolloutCreated", f"created Rollout {rollout}")
         self._ctx.reader.requeue_after(0)
 
@@ -227,9 +262,12 @@ class RolloutFactory:
         """Return the Rollout to compare inputs with. An undo or a manual rollout keeps it."""
         number, rollouts = self._ctx.status.baseline, self._index.frozen_rollouts(self._ctx.obj)
         found = [
-            r for r in standing(rollouts) if r.spec.trigger == "AUTO" or r.spec.number == number
+            each
+            for each in standing(rollouts)
+            if each.spec.number == number
+            or (each.spec.trigger == "AUTO" and not each.frozen.rotates)
         ]
-        return found[-1] if found else None
+        return rotation.with_rotations(found[-1], rollouts) if found else None
 
     async def _pin(
         self, revision: str = "", *, bypass_cache: bool = False, state: ReleaseState | None = None
@@ -261,13 +299,17 @@ class RolloutFactory:
         """Return the fields that Sealane fills in. Unless `named`, the number makes the name."""
         ctx, revision = self._ctx, inputs.frozen({}).revision
         needs = Requirements(self._deps, ctx.reader, ctx.obj, revision, chosen=bool(chosen))
-        frozen = inputs.frozen(await needs.of(self._spec), carries).dump()
+        frozen = inputs.frozen(await needs.of(self._spec), carries)
+        return await self._numbered(frozen, named=named)
+
+    async def _numbered(self, inputs: Frozen, *, named: bool = False) -> Json:
+        frozen = inputs.dump()
         if len(json.dumps(frozen, separators=(",", ":"))) > MAX_FROZEN_BYTES:
             raise TerminalError(
                 f"the template and the values that it reads are over the limit of "
                 f"{MAX_FROZEN_BYTES // 1024} KiB; move large values into a ConfigMap that it names"
             )
-        await inputs.store_copies()
+        await self._copies.store(inputs.config_maps.values(), (inputs.secrets or {}).values())
         index, status, (_, namespace, release) = self._index, self._ctx.status, self._ctx.key
         # Children may have outlived their Rollouts, and must count as older than this one.
         used = [index.child(c).progress.number for c in index.children(self._ctx.obj).values()]
