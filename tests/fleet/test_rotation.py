@@ -92,7 +92,7 @@ async def test_a_deleted_original_changes_no_cluster_and_an_undo_still_works(fle
     await world.secret("db", KEY="2")
     await fleet.reaches(2, "COMPLETED")
     await world.delete("secret/db")
-    await world.in_state("fleetrelease/web", "Stalled", "there is no Secret db")
+    await world.in_state("fleetrelease/web", "Waiting", "there is no Secret db")
     assert await fleet.versions() == ["A2", "A2"]
     await world.edit("rollout/web-2", undo=True)
     await rolled_back(fleet, 2)

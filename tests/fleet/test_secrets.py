@@ -5,7 +5,7 @@ import json
 
 from sealane.api.fleet_release import RELEASE_LABEL
 from sealane.fleet.releases.children import digest
-from sealane.kube.resources import SECRETS
+from sealane.kube.resources import CONFIG_MAPS, SECRETS
 from sealane.reconciler.fingerprint import KEY_SECRET
 from tests.support.charts import chart_files
 from tests.support.fleet import release, sequence, stage
@@ -81,6 +81,29 @@ async def test_a_lost_copy_or_key_starts_no_rollout(fleet, world):
     await fleet.reaches(2, "COMPLETED")
     await world.edit("rollout/web-2", undo=True)
     await fleet.runs("one", "A")
+
+
+async def test_a_release_waits_for_data_that_comes_later_and_restores_its_copies(fleet, world):
+    await fleet.join("one", "canary")
+    await fleet.join("two", "rest")
+    await fleet.push("${VERSION}")
+    reads = [
+        {"kind": "ConfigMap", "name": "site"},
+        {"kind": "Secret", "name": "db-${cluster.name}"},
+    ]
+    await fleet.start(sequence(*AT_ONCE), release(template={"substituteFrom": reads}))
+    await world.in_state("fleetrelease/web", "Waiting", "there is no ConfigMap site")
+    await world.apply(config_map("site", REGION="eu"))
+    await world.in_state("fleetrelease/web", "Waiting", "there is no Secret db-one")
+    await world.secret("db-one", VERSION="A")
+    await fleet.waits(1, "HeldBack", "rest")
+    await world.secret("db-two", VERSION="B")
+    await fleet.reaches(1, "COMPLETED")
+
+    copy = (await world.get("rollout/web-1"))["spec"]["frozen"]["configMaps"]["site"]
+    await world.delete(f"configmap/{copy}")
+    assert (await fleet.versions(), await fleet.rollouts()) == (["A", "B"], ["web-1"])
+    assert await world.client.find(CONFIG_MAPS, world.namespace, copy)
 
 
 async def test_a_live_secret_reaches_all_at_once_until_it_is_staged_again(fleet, world):

@@ -68,6 +68,10 @@ class Copies:
         release, stem = self._reader.key, use.name[:240].rstrip(".-")
         if use.kind == CONFIG_MAPS.kind or data is None:
             name = f"{stem}-{digest([release.name, use.name, data], 10)}"
+            named = (each.config_maps.get(use.name) == name for each in self._rollouts)
+            if data is not None and any(named):
+                await self._restore(CONFIG_MAPS, name, use.name, data)
+                return name
         else:
             # The hash has a key, or the name would confirm a guess at the secret.
             owner = "/".join((*release, use.name))
@@ -81,14 +85,18 @@ class Copies:
     async def _kept_secret(self, original: str, name: str, data: Data) -> str:
         """Return a Rollout's copy that has this data. It has another name if the key was lost."""
         kept = dict.fromkeys(r.secrets.get(original, original) for r in reversed(self._rollouts))
-        for each in [name] if name in kept else kept:
-            found = None if each == original else await self._reader.find(SECRETS, each)
-            if found == data:
+        if name in kept:
+            await self._restore(SECRETS, name, original, data)
+            return name
+        for each in kept:
+            if each != original and await self._reader.find(SECRETS, each) == data:
                 return each
-            if found is None and each == name:  # It was deleted, or left out of a backup.
-                await self._create(SECRETS, name, original, data)
-                return name
         return ""
+
+    async def _restore(self, resource: Resource, name: str, original: str, data: Data) -> None:
+        """Make a Rollout's copy again, if it was deleted or left out of a backup."""
+        if await self._reader.find(resource, name) is None:
+            await self._create(resource, name, original, data)
 
     async def _create(self, resource: Resource, name: str, original: str, data: Data) -> None:
         mgr, release = self._deps.mgr, self._reader.key

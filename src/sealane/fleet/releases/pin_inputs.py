@@ -74,6 +74,8 @@ class InputPinner:
     held_back: dict[str, str] = field(default_factory=dict)
     lacking_files: set[str] = field(default_factory=set)
     """The clusters that are held back because `known`'s revision lacks the files they read."""
+    lacking_data: set[str] = field(default_factory=set)
+    """Those that are held back because a ConfigMap or Secret does not exist."""
     _problems: dict[str, str] = field(default_factory=dict)
     _versions: set[str] = field(default_factory=set)
     _source: tuple[Artifact | None] | None = None
@@ -88,6 +90,8 @@ class InputPinner:
                 copies = {use: await self.copies.name_of(use) for use in uses}
             except (TerminalError, MissingReference) as error:
                 self.held_back[cluster.name] = self.reader.redact(error.message)
+                if isinstance(error, MissingReference):
+                    self.lacking_data.add(cluster.name)
                 continue
             for child in children:
                 await self._pin_content(child)

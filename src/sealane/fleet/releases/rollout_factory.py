@@ -281,7 +281,11 @@ class RolloutFactory:
         inputs.bypass_cache, inputs.cache = bypass_cache, state.rendered
         await inputs.pin(self.placed, self._sequence.stage_names)
         if inputs.held_back and not inputs.clusters:
-            raise TerminalError(first_problem(inputs.held_back), reason="HeldBack")
+            why = first_problem(inputs.held_back)
+            # Another controller may be about to write it. But a user's Rollout must not start late.
+            if inputs.held_back.keys() <= inputs.lacking_data and not bypass_cache:
+                raise Waiting(why, reason="DependencyNotReady")
+            raise TerminalError(why, reason="HeldBack")
         if not inputs.clusters:
             key = ctx.key._replace(kind="RolloutSequence", name=self._spec.sequence_ref.name)
             hint = "give it a Cluster, or correct spec.clusterSelector"
