@@ -640,6 +640,9 @@ spec:
   - expression: "!variables.isRollout || !variables.changedSpec.exists(k, k in [\"approvedStages\", \"completedStages\", \"waivedClusters\", \"waivedDependencies\", \"skipSoak\", \"ignoreMaintenance\"] && k in variables.newSpec && variables.newSpec[k] != false && variables.newSpec[k] != []) || variables.approver"
     message: "setting any of a Rollout's approvedStages, completedStages, waivedClusters, waivedDependencies, skipSoak, ignoreMaintenance needs the approver role, or another with the verb `approve`"
     reason: Forbidden
+  - expression: "!variables.isRollout || variables.changedSpec.all(k, k in [\"approvedStages\", \"completedStages\", \"waivedClusters\", \"waivedDependencies\", \"skipSoak\", \"ignoreMaintenance\", \"paused\", \"cancelled\", \"undo\"]) || !variables.newSpec.exists(k, k in [\"approvedStages\", \"completedStages\", \"waivedClusters\", \"waivedDependencies\", \"skipSoak\", \"ignoreMaintenance\"] && variables.newSpec[k] != false && variables.newSpec[k] != []) || variables.approver"
+    message: "changing what a Rollout covers needs the approver role once it has any of approvedStages, completedStages, waivedClusters, waivedDependencies, skipSoak, ignoreMaintenance; start another rollout"
+    reason: Forbidden
   - expression: "!variables.isRollout || !('trigger' in variables.changedSpec) || variables.newSpec.?trigger.orValue('USER') == 'USER' && variables.oldSpec.?trigger.orValue('USER') == 'USER'"
     message: "spec.trigger: only the operator sets it; leave it out"
     reason: Forbidden

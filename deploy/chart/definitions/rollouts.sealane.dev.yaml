@@ -322,6 +322,11 @@ spec:
                       type: integer
                       format: int64
                     description: "Earlier Rollouts whose change it repeats on some cluster. If one is rejected, it ends."
+                  rotates:
+                    type: array
+                    items:
+                      type: string
+                    description: "If set, it repeats an earlier Rollout and not the newest inputs, but for these Secrets."
                 required:
                 - template
                 x-kubernetes-validations:

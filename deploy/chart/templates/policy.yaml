@@ -129,6 +129,17 @@ spec:
       setting any of a Rollout's {{ join ", " $gates }}
       needs the approver role, or another with the verb `approve`
     reason: Forbidden
+  {{- /* Otherwise an editor could widen a hotfix that passes a freeze, or move it to another sequence. */}}
+  - expression: >-
+      !variables.isRollout
+      || variables.changedSpec.all(k, k in ["{{ join `", "` $controls }}"])
+      || !variables.newSpec.exists(k, k in ["{{ join `", "` $gates }}"]
+      && variables.newSpec[k] != false && variables.newSpec[k] != [])
+      || variables.approver
+    message: >-
+      changing what a Rollout covers needs the approver role once it has any of {{ join ", " $gates }};
+      start another rollout
+    reason: Forbidden
   - expression: >-
       !variables.isRollout || !('trigger' in variables.changedSpec)
       || variables.newSpec.?trigger.orValue('USER') == 'USER'
