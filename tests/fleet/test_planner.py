@@ -130,15 +130,16 @@ def test_a_soak_must_be_unbroken(rules, field, value, promoted):
     assert scene.when("b0", 2) == promoted
 
 
-def test_a_failed_confirmation_is_remembered_until_a_good_one():
+@pytest.mark.parametrize(("away", "state"), [(2 * SOAK, "COMPLETED"), (5 * SOAK, "FAILED")])
+def test_a_failed_confirmation_holds_until_a_good_one_or_the_deadline(away, state):
     scene = Scene({"max_failures": 1}, {})
     rollout = scene.commit()
     scene["a0"].dead_unseen = True
-    scene.run(5 * SOAK)
-    assert (rollout.status.stages[0].soak_breaks, scene.numbers()) == (1, [2, 1])
+    scene.run(away)
+    assert scene.numbers() == [2, 1]
     scene["a0"].dead_unseen = False
     scene.run()
-    assert scene.when("b0", 2) == 6 * SOAK + 1
+    assert (rollout.status.state, scene["b0"].number) == (state, 2 if state == "COMPLETED" else 1)
 
 
 def test_a_child_that_is_ready_within_the_second_passes_a_soak_of_no_time():

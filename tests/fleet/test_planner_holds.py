@@ -66,6 +66,17 @@ def test_max_failures_does_not_cover_the_only_cluster():
     assert scene.when("b0", 2) == STAGE + 100
 
 
+@pytest.mark.parametrize("cluster", ["a0", "b0"])
+def test_a_change_that_fails_on_a_whole_stage_goes_no_further(cluster):
+    lenient = {**CHECKED, "max_failures": 1, "allow_empty": True}
+    scene = Scene(lenient, lenient, {"soak": 0})
+    rollout = scene.commit()
+    scene[cluster].check = Verdict.FAIL
+    scene.run()
+    assert (rollout.status.state, rollout.status.failed_cluster) == ("FAILED", cluster)
+    assert scene["c0"].number == 1
+
+
 def test_a_long_outage_gives_way_to_a_fix_and_a_short_one_does_not():
     scene, rollout = soaking({})
     scene["a0"].connectivity = DOWN
@@ -117,6 +128,13 @@ def test_what_begins_and_ends_while_the_hub_is_away_counts(field, value, state, 
     spell(scene, "a0", field, value, 2)
     scene.run()
     assert (rollout.status.state, rollout.status.stages[0].soak_breaks) == (state, breaks)
+
+
+def test_time_in_which_the_hub_is_away_does_not_count():
+    scene, _ = soaking({})
+    scene.world.stop_hub(300)
+    scene.run()
+    assert STAGE + 300 <= scene.when("b0", 2) <= STAGE + 360
 
 
 @pytest.mark.parametrize("lost", ["request", "reply"])

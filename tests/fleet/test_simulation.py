@@ -1,6 +1,5 @@
 """The short form of `make simulate`, and proof that it notices a faulty planner."""
 
-import contextlib
 from dataclasses import replace
 
 import pytest
@@ -22,6 +21,10 @@ def test_random_histories_keep_every_promise():
 
 def nothing(*_, **__):
     return None
+
+
+def goes_on(self, why):
+    self._stage.soak_held_time = None
 
 
 def always(*_, **__):
@@ -62,11 +65,10 @@ def forgets(continuity, rollout, offset):
 
 EARLY, GOOD = "before it had soaked", "is good, and failed"
 FAULTS = {
-    "a soak is never broken": (soak.Soak, "restart", nothing, EARLY),
+    "a soak is never broken": (soak.Soak, "restart", goes_on, EARLY),
     "a soak is never held": (soak.Soak, "_hold", nothing, EARLY),
     "a soak takes no time": (soak.Soak, "end", 0, EARLY),
     "unwatched time counts": (Continuity, "_apply", forgets, EARLY),
-    "a lost hub goes unnoticed": (Continuity, "needing_hub", contextlib.nullcontext, EARLY),
     "evidence is dropped": (Evidence, "result", property(lambda e: e.latest), "checks failed"),
     "a past failure is ignored": (
         simulation_world,
@@ -92,7 +94,12 @@ FAULTS = {
     "nobody catches up": (rollback, "_is_catch_up_failing", always, "never got"),
     "the input is changed": (scheduler, "_copy", lambda run: run, "changed its input"),
 }
-SEEDS = {}
+SEEDS = {
+    "a soak is never broken": 94,
+    "a past failure is ignored": 324,
+    "the budget covers drift": 251,
+    "rollback goes forwards": 81,
+}
 """For a fault that few histories show, one that does. It only saves the search."""
 
 

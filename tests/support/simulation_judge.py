@@ -181,9 +181,11 @@ class Judge:
         )
 
     def _is_empty(self, members, budget, number):
-        """No cluster is left to test it: each only renders, or is lost within the budget."""
+        """No cluster can test it: each only renders, or was lost before it, within the budget."""
         tested = [c for c in members if c.deploys or not self._is_well(c, number)]
-        lost = all(self._is_lost(c, number) for c in tested)
+        lost = all(
+            self._is_lost(c, number) and not (c.deploys and c.number == number) for c in tested
+        )
         return lost and len(tested) <= budget
 
     def _stage(self, rollout, stage):

@@ -128,8 +128,7 @@ class StageEvaluator:
             if counts.due or counts.blocked or counts.in_progress or counts.unchecked:
                 return self._wait_for_clusters(counts)
             if not any(progress.really_deploys for progress in counts.done.values()):
-                how = " and stayed healthy" if counts.failed else ""
-                return self._skip_or_wait(f"no cluster in it ran the change{how}")
+                return self._end_untested(counts)
             soak.start()
         if stage.soak_held_time:
             return self._wait_in_hold(counts, seconds(stage.soak_held_time))
@@ -143,6 +142,14 @@ class StageEvaluator:
             stage.confirmation_start_time = None
             return self._wait_for_clusters(counts)
         return self._confirm(counts)
+
+    def _end_untested(self, counts: StageCounts) -> StageResult:
+        """No cluster is left to soak. `maxFailures` does not cover all that got the change."""
+        progress_of = self._rollout.progress or self._scheduler.queue.progress.get
+        for name in counts.failed:
+            if (progress := progress_of(name)) and progress.number == self._rollout.number:
+                return _failed(f"stage {self._rules.name}", counts.failed)
+        return self._skip_or_wait("no cluster in it ran the change")
 
     def _wait_in_hold(self, counts: StageCounts, since: float) -> Pending:
         held = [counts.in_progress[name] for name in self._soak.held_by.keys() & counts.in_progress]
