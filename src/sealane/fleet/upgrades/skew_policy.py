@@ -126,11 +126,18 @@ class Upgrades:
         return Key("Rollout", self.namespace, upgrade.name) if upgrade else None
 
     def _member(self, cluster: ClusterVersions) -> Member:
-        """An API server that is down during its upgrade counts as up, until the deadline."""
+        """An API server that is down during its upgrade counts as up, until the deadline.
+
+        After that, the outage counts from the request, so that it gets no second deadline.
+        """
         member, now = cluster.member, self.now
-        upgrading = any(each.resumed(now).is_under_way(now) for each in cluster.desired.values())
-        excused = upgrading and member.connectivity is Connectivity.DOWN
-        return replace(member, connectivity=Connectivity.UP) if excused else member
+        if member.connectivity is not Connectivity.DOWN:
+            return member
+        unreached = [each.resumed(now) for each in cluster.desired.values() if each.reached is None]
+        if any(each.is_under_way(now) for each in unreached):
+            return replace(member, connectivity=Connectivity.UP)
+        requests = (each.written for each in unreached if member.since <= each.deadline)
+        return replace(member, since=min([member.since, *requests]))
 
     def _rollouts(self, queue: tuple[Minor, Component]) -> list[PlannedRollout]:
         return [
