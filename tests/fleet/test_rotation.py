@@ -43,7 +43,7 @@ async def test_a_rotation_after_an_undo_leaves_the_undone_change_away(fleet, wor
     assert condition(await world.get("fleetrelease/web"), "DiffersFromGit")["reason"] == "Undone"
 
     await fleet.push("A${KEY}")
-    await fleet.reaches(6, "COMPLETED")
+    await world.wait("fleetrelease/web", lambda obj: not condition(obj, "DiffersFromGit"))
     await fleet.push("B${KEY}")
     await fleet.runs("two", "B3")
 

@@ -4,6 +4,7 @@ After an undo, a cancel, a failure or a hotfix, some clusters are meant to run o
 newest. Such a cluster stays put until something that it reads changes, or a user starts a rollout.
 """
 
+import copy
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -68,6 +69,12 @@ def standing(rollouts: Sequence[RolloutView]) -> list[RolloutView]:
     return [each for each in rollouts if each.name not in void]
 
 
+def with_secrets(rollout: RolloutView, secrets: Mapping[str, str]) -> RolloutView:
+    changed = copy.copy(rollout)
+    vars(changed)["secrets"] = {**rollout.secrets, **secrets}
+    return changed
+
+
 @dataclass
 class Comparison:
     deps: FleetDeps
@@ -104,19 +111,29 @@ class Comparison:
         return Scope(clusters, reason, dict.fromkeys(waiting, why))
 
     def carried(self, scope: Scope) -> list[int]:
-        """Return the Rollouts, not yet rejected, whose change a new one would merely repeat."""
+        """Return the Rollouts, not yet rejected, whose change a new one would merely repeat.
+
+        A rotated Secret does not make it another change, since programs rotate Secrets unasked.
+        """
         completed = [each for each in self._meant if not is_active(each.status)]
-        fleet_wide = [each.spec.number for each in completed if not each.spec.clusters]
-        oldest, found = max(fleet_wide, default=0), []
-        for index, rollout in enumerate(self._meant):
-            if rollout.spec.number >= oldest and any(
-                _is_for(rollout, name)
-                and self.has_newest(rollout, name)
-                and not self.has_newest(_newest_for(self._meant[:index], name), name)
-                for name in scope.clusters or self.inputs.clusters
-            ):
-                found.append(rollout.spec.number)
-        return found
+        oldest = max((each.spec.number for each in completed if not each.spec.clusters), default=0)
+        versions = [self._meant]
+        if self.inputs.secrets:
+            versions.append([with_secrets(each, self.inputs.secrets) for each in self._meant])
+        return sorted(
+            {
+                rollout.spec.number
+                for meant in versions
+                for index, rollout in enumerate(meant)
+                if rollout.spec.number >= oldest
+                and any(
+                    _is_for(rollout, name)
+                    and self.has_newest(rollout, name)
+                    and not self.has_newest(_newest_for(meant[:index], name), name)
+                    for name in scope.clusters or self.inputs.clusters
+                )
+            }
+        )
 
     def difference(self, given: Mapping[str, int]) -> tuple[str, str]:
         """Return a reason and a message if clusters are left on other inputs than the newest.

@@ -20,7 +20,7 @@ from sealane.base.text import first_problem, some
 from sealane.fleet.deps import DELETION_PREVENTED, ROLLOUTS, FleetDeps, throttle
 from sealane.fleet.index import RolloutView, finished
 from sealane.fleet.planner.model import HEALTHY, ChildPhase, ClusterProgress, Connectivity
-from sealane.fleet.planner.progress import SUPERSEDED, WITHDRAWN
+from sealane.fleet.planner.progress import SUPERSEDED, WITHDRAWN, is_active
 from sealane.fleet.releases.children import parse_child
 from sealane.fleet.releases.copies import delete_copies
 from sealane.fleet.releases.kept_sources import SourceKeeper
@@ -156,8 +156,9 @@ class ReleaseController:
     ) -> None:
         rollouts = self._index.rollouts(*ctx.key[1:])
         needed = {*live, ctx.status.baseline, ctx.status.rollout_count}
-        rotations = last_rotations(self._index.frozen_rollouts(ctx.obj), ctx.status.baseline)
-        needed |= {each.spec.number for each in rotations.values()}
+        frozen = self._index.frozen_rollouts(ctx.obj)
+        needed |= {e.spec.number for e in last_rotations(frozen, ctx.status.baseline).values()}
+        needed |= {number for e in frozen if is_active(e.status) for number in e.frozen.carries}
         expired = _expired(rollouts, spec.history_limit, needed)
         if any(rollout.config_maps or rollout.secrets for rollout in expired):
             names, in_use = {rollout.name for rollout in expired}, set[tuple[str, str]]()

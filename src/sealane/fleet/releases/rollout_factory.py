@@ -23,7 +23,7 @@ from sealane.fleet.index import HELD_BACK_SHOWN, RolloutView
 from sealane.fleet.planner.progress import INTERRUPTED, is_active, is_viable
 from sealane.fleet.releases import rotation
 from sealane.fleet.releases.children import ChildTemplate, digest
-from sealane.fleet.releases.comparison import Comparison, Scope, standing
+from sealane.fleet.releases.comparison import Comparison, Scope, standing, with_secrets
 from sealane.fleet.releases.copies import Copies
 from sealane.fleet.releases.pin_inputs import InputPinner, RenderCache, shared_values
 from sealane.fleet.releases.requirements import Requirements
@@ -185,7 +185,7 @@ class RolloutFactory:
         changed = rotation.changed_secrets(baseline, inputs.secrets)
         if rotation.has_only_failed(comparison) and await self._may_fix(comparison, changed):
             return False
-        comparison = replace(comparison, baseline=rotation.with_secrets(baseline, changed))
+        comparison = replace(comparison, baseline=with_secrets(baseline, changed))
         if due := rotation.next_rotation(comparison, changed):
             reason = f"repeats {due.source.name} with the new data of Secret {some([*due.secrets])}"
             spec = await self._numbered(due.frozen()) | {"reason": shorten(reason, 1024)}

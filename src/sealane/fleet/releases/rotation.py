@@ -5,14 +5,13 @@ back, or overwrite a hotfix. So it gets a Rollout that repeats what the clusters
 and differs only in that Secret. Such a Rollout has `frozen.rotates`, and is never the baseline.
 """
 
-import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from sealane.api.rollout import Frozen
 from sealane.fleet.index import RolloutView
 from sealane.fleet.planner.progress import INTERRUPTED, is_active, is_rejected, is_viable
-from sealane.fleet.releases.comparison import Comparison, standing
+from sealane.fleet.releases.comparison import Comparison, standing, with_secrets
 
 
 @dataclass(frozen=True)
@@ -45,12 +44,6 @@ class Rotation:
                 "rotates": sorted(self.secrets),
             }
         )
-
-
-def with_secrets(rollout: RolloutView, secrets: Mapping[str, str]) -> RolloutView:
-    changed = copy.copy(rollout)
-    vars(changed)["secrets"] = {**rollout.secrets, **secrets}
-    return changed
 
 
 def last_rotations(rollouts: Sequence[RolloutView], baseline: int) -> dict[str, RolloutView]:
