@@ -51,7 +51,9 @@ def test_at_most_four_files_outside_its_folder_name_a_kind(adapter):
 
 NOT_REFERENCES = {
     "Stack": ["secrets.*"],  # Literal values.
-    "Rollout": ["frozen.configMaps.*"],  # The operator's own copies, which no user names.
+    "FleetRelease": ["liveSecrets.*"],  # Patterns.
+    # The operator's own copies, which no user names.
+    "Rollout": ["frozen.configMaps.*", "frozen.secrets.*"],
 }
 
 

@@ -218,7 +218,7 @@ async def test_names_of_every_form_are_kept_and_a_reason_cannot_control_the_term
     signed = [("Froze", name, f"sale {number} €") for number, name in enumerate(names)]
     assert trail((await world.get("rolloutsequence/main"))["status"]) == [
         *signed,
-        ("Froze", "", raw),
+        ("Froze", "", raw.removeprefix("\x1b[2J")),
     ]
     for command in ("rollout status main", "rollout plan web", "why rollout/web-2", "get"):
         shown = (await run(world, command)).out

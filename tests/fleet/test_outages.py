@@ -131,6 +131,7 @@ async def test_a_webhook_that_the_change_broke_fails_it(rig, fleet, world):
         "clientConfig": {"url": front.url.replace("http:", "https:")},
         "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace}},
         "rules": [rule | {"operations": ["UPDATE"]}],
+        "matchConditions": [{"name": "new", "expression": "object.data.version == 'B'"}],
     }
     api, kind = "admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration"
     config = manifest(kind, namespace, api, webhooks=[webhook])

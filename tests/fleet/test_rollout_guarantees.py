@@ -130,14 +130,16 @@ async def test_nothing_follows_a_canary_whose_workload_dies_in_the_soak(fleet, w
     assert await world.get("manifestset/web-two") is None
 
 
-async def test_health_is_confirmed_bypassing_the_cache_before_promotion(fleet, world, plane):
+async def test_a_canary_that_goes_away_just_before_its_soak_ends_promotes_nothing(
+    fleet, world, plane
+):
     async with Relay(plane) as relay:
-        # Nothing but the last look would notice that it has gone.
         await fleet.join("one", "canary", via=relay, interval="24h")
         await fleet.begin(SOAKED, clusters={"two": "rest"})
         await fleet.waits(1, "Soak")
+        await world.skip(3500)
         relay.cut()
-        await world.skip(3601)
+        await world.skip(101)
         await fleet.waits(1, "Cluster")
         await world.skip(3601)
         assert "cluster one" in (await fleet.reaches(1, "FAILED"))["message"]

@@ -216,10 +216,10 @@ async def test_the_confirmation_takes_in_the_apps(rig, fleet, world, monkeypatch
     report = await soak_with_an_app(rig, fleet, world)
     await world.stop()
     await report(0)
-    await world.clock.skip(24 * 3600)
     with monkeypatch.context() as patch:
         patch.setattr(ManifestEngine, "health", put_off)
         await world.start()
+        await fleet.soak(PLANE, 23 * 3600)
         assert await standing(world, PLANE) == "Confirmation"
     await world.clock.skip(5)
     await fleet.waits(PLANE, "Cluster")

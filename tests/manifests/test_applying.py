@@ -113,7 +113,7 @@ async def test_what_leaves_the_manifest_leaves_the_object(world, sets, server_si
 
 async def test_a_conflicting_manager_is_named_ignored_or_overruled(world, sets):
     await sets.push(app=[deployment("web", replicas=2)])
-    await sets.start(drift={"repair": False})  # A repair would race with the commit.
+    await sets.start(sets.set(drift={"repair": False}))  # A repair would race with the commit.
     await sets.ready()
     await sets.patch(
         deployment("web"), {"spec": {"replicas": 7}}, "autoscaler", subresource="scale"

@@ -14,6 +14,7 @@ from sealane.kube.client import KubeClient
 from sealane.kube.config import load_connection
 from sealane.registry import KINDS, find_kind
 from sealane.service.queries.logs import read_logs
+from sealane.sources.kept import KEPT_FOR_LABEL
 from tests.promises.release import (
     FOLDER,
     NAMESPACE,
@@ -65,6 +66,15 @@ def migrated(objects):
     )
 
 
+def without_kept(objects):
+    """Leave out the revisions that today's operator keeps in the hub for a FleetRelease."""
+    return {
+        name: obj
+        for name, obj in objects.items()
+        if KEPT_FOR_LABEL not in obj["metadata"].get("labels", {})
+    }
+
+
 def test_this_release_has_left_an_object_of_every_kind():
     release = Release(FOLDER / __version__)
     assert release in RELEASES, "run python -m tests.promises.make_release"
@@ -109,7 +119,7 @@ async def test_a_data_directory_and_a_backup_of_its_objects_open_and_start_nothi
             async with KubeClient(load_connection(plane.kubeconfig)) as client:
                 found = await stored(client)
                 assert View(found["ManifestSet/newcomer"]).state == "Ready"
-                old = {name: obj for name, obj in found.items() if "newcomer" not in name}
+                old = {n: obj for n, obj in without_kept(found).items() if "newcomer" not in n}
                 assert doings(old) == doings(migrated(objects))
 
                 await wipe(client, found)
@@ -166,7 +176,7 @@ async def operate_years_later(world, data_dir, objects):
     try:
         await world.settle()
         # A plan's id fits one object alone, so a restored one gets the same plan under a new id.
-        found = await stored(world.client)
+        found = without_kept(await stored(world.client))
         assert doings(found, "changes") == doings(migrated(objects), "changes")
         [log] = await read_logs(world.client, found["Stack/greeting"])
         assert "greeting-dev created" in log.text

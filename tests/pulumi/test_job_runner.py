@@ -32,7 +32,7 @@ async def test_drift_is_found_in_a_job_which_changes_nothing(world, stacks, monk
         [change] = (await drifted(world, "stack/app"))["changes"]
         await node.empty()
     assert change["fields"] == [{"path": "text", "before": '"by hand"', "after": '"one"'}]
-    assert [name.split("-")[1] for name in node.jobs] == ["1", "drift"]
+    assert [name.split("-")[1] for name in node.jobs] == ["1", "drift", "history"]
     assert (stacks.checkpoint(), stacks.locks()) == (state, [])
     assert "Previewing refresh" in node.logs()
 
