@@ -158,7 +158,11 @@ class ReleaseController:
         needed = {*live, ctx.status.baseline, ctx.status.rollout_count}
         frozen = self._index.frozen_rollouts(ctx.obj)
         needed |= {e.spec.number for e in last_rotations(frozen, ctx.status.baseline).values()}
-        needed |= {number for e in frozen if is_active(e.status) for number in e.frozen.carries}
+        # If a Rollout is withdrawn, one that it carries becomes the baseline.
+        for each in frozen:
+            withdrawn = each.spec.number in needed and each.status.state_reason == WITHDRAWN
+            if withdrawn or is_active(each.status):
+                needed.update(each.frozen.carries)
         expired = _expired(rollouts, spec.history_limit, needed)
         if any(rollout.config_maps or rollout.secrets for rollout in expired):
             names, in_use = {rollout.name for rollout in expired}, set[tuple[str, str]]()
