@@ -236,7 +236,7 @@ async def test_aws_may_throttle_and_then_git_may_go(fleet, world, ministack):
         await fleet.commit({"template.yaml": template()})
         web = release(kind="CloudFormationStack", template=spec)
         await fleet.start(sequence(*CANARY), web, aws_region=REGION)
-        await in_outage(world, "cloudformationstack/web-one")
+        await world.wait("cloudformationstack/web-one", lambda o: "throttling" in json.dumps(o))
         await world.clock.skip(300)
         aws.faults.heal()
         await world.clock.skip(61)

@@ -18,6 +18,7 @@ from sealane.kube.resources import CONFIG_MAPS, CRDS, DEPLOYMENTS, PODS, SECRETS
 from tests.support.chart_servers import chart_repository
 from tests.support.feature_chart import documents, feature_chart, hook
 from tests.support.manifests import manifest
+from tests.support.previews import approve
 from tests.support.side_by_side import JOBS, Side, compare
 
 APP = "chartrelease/app"
@@ -203,7 +204,11 @@ async def test_sealane_upgrades_and_uninstalls_what_helm_installed(pair):
     await pair.helm_on_both(*INSTALL, pair.url, "--set=web=false")
     await pair.same()
 
-    await pair.deploy({"colour": "red", "extras": False})
+    async def approve_the_deletions():
+        waiting = await pair.world.wait(APP, lambda r: View(r).waiting_plan)
+        await approve(pair.world, APP, waiting["status"]["plan"])
+
+    await gather_or_cancel(pair.deploy({"colour": "red", "extras": False}), approve_the_deletions())
     assert (await pair.same(reports=True))["history"] == {1: "superseded", 2: "deployed"}
 
     await pair.uninstall()

@@ -280,17 +280,17 @@ async def test_what_an_update_plan_cannot_foresee_still_gets_deployed(world, sta
     await world.start()
     await world.ready(APP)
     nested = """
-def file(name, **options):
-    props = {"path": f"{config.require('folder')}/{name}", "text": name}
+def file(name, path=None, **options):
+    props = {"path": f"{config.require('folder')}/{path or name}", "text": name}
     return File(Files(), name, props, pulumi.ResourceOptions(**options))
 file("outer").id.apply(lambda _: file(INNER))
 """
     assert await deploy(nested.replace("INNER", '"inner"'), approval="Destructive") == 1
     assert stacks.files().keys() == {"a", "outer", "inner"}
 
-    renamed = nested.replace("INNER", '"moved", aliases=[pulumi.Alias(name="inner")]')
+    renamed = nested.replace("INNER", '"moved", "inner", aliases=[pulumi.Alias(name="inner")]')
     assert await deploy(renamed) == 0
-    assert stacks.files()["moved"] == "moved"
+    assert stacks.files()["inner"] == "moved"
 
     only = ["urn:pulumi:app::app::pulumi-python:dynamic:Resource::a"]
     assert not await deploy(f"{renamed}\nfile('b')", targets=only, config={"files": {"a": "two"}})

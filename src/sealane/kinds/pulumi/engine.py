@@ -117,7 +117,8 @@ class StackEngine(Engine[StackSpec, StackStatus, RunSpec]):
         backend = resolve_relative(run_spec.env[BACKEND], ctx.key, self._settings)
         files = FileBackend.at(backend, run_spec.target)
         history = map(updates.summary, files.history() if files else ())
-        found = await in_thread(updates.later_update, history, "", ctx.new_id(0), applied)
+        moved = not self._targets.same(ctx.status.target, run_spec.target)
+        found = await in_thread(updates.later_update, history, "", ctx.new_id(0), applied, moved)
         return found is not None
 
     def adopt(self, ctx: Context, inputs: Inputs[RunSpec]) -> bool:

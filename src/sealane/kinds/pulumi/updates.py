@@ -37,16 +37,19 @@ def summary(entry: Json) -> Json:
 
 
 def later_update(
-    history: Iterable[Json], stack: str, run_id: str, applied: Applied
+    history: Iterable[Json], stack: str, run_id: str, applied: Applied, moved: bool = False
 ) -> LaterUpdate | None:
-    """`history` has summaries, newest first. `run_id` is that of any run of the object."""
+    """`history` has summaries, newest first. `run_id` is that of any run of the object.
+
+    If the object has `moved` to this stack, its own updates here are from before `applied`.
+    """
     foreign: list[Json] = []
     for entry in history:
         match entry["agent"].split("/"):
             case [agent, _, name, inputs] if agent == _AGENT:
                 if name != _object_of(run_id):
                     continue  # Several Stacks may share one stack, each with its own targets.
-                if inputs != _short(applied.fingerprint):
+                if inputs != _short(applied.fingerprint) and not moved:
                     message = f"it updated the stack {stack} at {entry['time']}"
                     return LaterUpdate(f"stack {stack}", message, ours=True)
                 return _by_others(foreign, stack)
