@@ -21,13 +21,13 @@ class Write(NamedTuple):
         return "/leases" in self.path
 
     @property
-    def may_save_a_run(self) -> bool:
-        *_, plural, _, subresource = self.path.split("/")
-        return subresource == "status" and plural in _RUN_STATUS
+    def may_report_a_run(self) -> bool:
+        *_, plural, name, last = self.path.split("/")
+        return (last == "status" and plural in _RUN_STATUS) or "events" in (name, last)
 
 
 def second_actors(writes: Sequence[Write]) -> Iterator[str]:
-    """Only the last process to take the Lease may write. An earlier one may save its runs."""
+    """Only the last process to take the Lease may write. An earlier one may report its runs."""
     leaders: list[int] = []
     for write in sorted(writes):
         what = f"process {write.pid} sent {write.method} {write.path}"
@@ -35,7 +35,7 @@ def second_actors(writes: Sequence[Write]) -> Iterator[str]:
             leaders.append(write.pid)
         elif write.pid not in leaders:
             yield f"{what}, and had never led"
-        elif write.pid != leaders[-1] and not write.may_save_a_run:
+        elif write.pid != leaders[-1] and not write.may_report_a_run:
             yield f"{what}, after process {leaders[-1]} had taken the lead"
 
 

@@ -37,7 +37,8 @@ class Refactorings:
         """Deploy the apps and add the foreign objects, so that each UID is known before a fault."""
         files = stateful.parent_files(self._child) | stateful.holder_files("ManifestSet")
         files |= stateful.platform_files(whole=True) | stateful.ledger_files(1, 1, "good")
-        await self._author.commit("add the apps that hold data", files)
+        commit = await self._author.commit("add the apps that hold data", files)
+        await self._world.ready("gitsource/source", commit)
         world, namespace = self._world, self._scene.namespace(CLUSTER)
         await world.apply(*stateful.hub_objects(world.namespace, namespace))
         for name in (PARENT, self._child, PLATFORM):

@@ -43,7 +43,8 @@ class Rollbacks:
         check = {"name": "health", "interval": "1s", "object": healthy}
         stages = [stage(clusters[0], soakDuration="1s") for clusters in STAGES]
         stages[-1]["checks"] = [check]
-        self._good, _ = await self._commit(bad=False)
+        self._good, commit = await self._commit(bad=False)
+        await self._scene.world.ready("gitsource/source", commit)
         await self._scene.world.apply(
             chaos_sequence(*stages, name=RELEASE, onFailure="Rollback"),
             release(RELEASE, sequenceRef={"name": RELEASE}),
@@ -51,7 +52,7 @@ class Rollbacks:
         await self._scene.world.ready(f"fleetrelease/{RELEASE}")
 
     async def play(self) -> None:
-        """A fault of the source may end either rollout early, and it is then made again."""
+        """Either rollout may be superseded before it ends, and it is then made again."""
         before = self.across_stages
         while self.across_stages == before:
             if await self._release(bad=True):

@@ -71,7 +71,8 @@ class Ordeal:
             tasks = [*map(group.create_task, [*watches, *self._upgrade.watches()])]
             for cluster in (*MEMBERS, *SERVERS):
                 await self._scene.world.ready(f"cluster/{cluster}")
-            await asyncio.gather(self._refactorings.begin(), self._rollbacks.begin())
+            await self._refactorings.begin()
+            await self._rollbacks.begin()
             tasks += await self._storm(group)
             await self._converge()
             await self._look_for_leaks()
