@@ -10,6 +10,7 @@ from aiohttp import web
 
 from sealane.api.gates import Check
 from sealane.base import addresses
+from sealane.base.errors import Deferred
 from sealane.base.key import Key
 from sealane.fleet.checks import client
 from sealane.fleet.checks.checker import Checker
@@ -18,6 +19,7 @@ from tests.support.api_proxy import serving
 from tests.support.chart_servers import basic, chart_repository
 from tests.support.endpoints import free_addresses
 from tests.support.git_servers import _certificate
+from tests.support.manifests import manifest
 from tests.support.prometheus import running_prometheus
 
 
@@ -149,6 +151,21 @@ async def test_the_guard_holds_after_dns_unless_authors_are_trusted(ask, site, m
     trusting = Asker(trust_authors=True)
     assert (await trusting(http=http)).passed
     await trusting.checker.client.close()
+
+
+async def test_a_cluster_that_is_still_being_contacted_gives_no_data(world, monkeypatch):
+    async def put_off(*arguments):
+        raise Deferred
+
+    await world.apply(manifest("Cluster", "eu", "sealane.dev/v1", spec={}))
+    await world.start()
+    await world.ready("cluster/eu")
+    monkeypatch.setattr(world.operator.connector, "connect", put_off)
+    checker = Checker(world.operator.connector, trust_authors=True)
+    reader = Reader(world.operator.mgr, Key("RolloutSequence", world.namespace, "main"))
+    target = {"apiVersion": "v1", "kind": "ConfigMap", "name": "app", "expression": "true"}
+    found = await checker.run(reader, Check.model_validate({"name": "up", "object": target}), "eu")
+    assert (found.passed, found.message) == (None, "Cluster eu has not answered yet")
 
 
 async def test_an_object_is_tested_with_the_authors_rights(world):

@@ -12,7 +12,7 @@ from sealane.api.gates import Check, HttpCheck, ObjectCheck, PrometheusCheck
 from sealane.api.model import LocalRef
 from sealane.api.targeted import TargetedSpec
 from sealane.base.duration import parse_duration
-from sealane.base.errors import SealaneError, TerminalError
+from sealane.base.errors import Deferred, SealaneError, TerminalError
 from sealane.clusters.connections import ClusterConnector
 from sealane.fleet.checks import client
 from sealane.kube.cel import compile_test
@@ -50,6 +50,8 @@ class Checker:
                 result = await self._dispatch(reader, check, cluster)
         except TimeoutError:
             result = Measurement(None, f"no answer within {check.timeout}")
+        except Deferred:
+            result = Measurement(None, f"Cluster {cluster} has not answered yet")
         except SealaneError as error:
             result = Measurement(None, error.message)
         return Measurement(result.passed, reader.redact(result.message))
