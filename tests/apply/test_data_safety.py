@@ -114,6 +114,7 @@ async def test_a_volume_stays_until_that_is_approved_and_outlives_its_owner(worl
 
 
 @EVERY_KIND
+@pytest.mark.long
 async def test_a_namespace_or_crd_stays_while_it_holds_what_others_made(world, owners, name):
     owner, key = owner_named(owners, name)
     group, home = f"{world.namespace}.example.com", f"{world.namespace}-home"

@@ -173,6 +173,7 @@ async def test_a_release_with_no_owner_annotations_is_protected_and_gives_up(wor
 
 
 @pytest.mark.parametrize("name", ["set", "chart1"])
+@pytest.mark.long
 async def test_what_is_kept_or_adopted_outlives_pruning_and_deletion(world, owners, name):
     owner = owners.chart(name) if name == "chart1" else owners.set(name)
     key, space = f"{owner['kind'].lower()}/{name}", manifest("Namespace", f"{world.namespace}-x")

@@ -238,6 +238,7 @@ def test_validate_takes_a_value_that_another_object_writes(tmp_path):
 
 
 @pytest.mark.server
+@pytest.mark.long
 def test_up_once_stops_at_a_plan_that_waits_for_approval(tmp_path):
     sets = Sets(SimpleNamespace(client=None, namespace="default", dir=tmp_path))
     sets.repo.commit({"app/all.yaml": json.dumps(config_map("one"))})

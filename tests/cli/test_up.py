@@ -92,6 +92,7 @@ def test_an_installed_package_deploys_rests_and_reports_a_broken_commit(tmp_path
     assert "correct-horse" not in done.stdout + done.stderr + log
 
 
+@pytest.mark.long
 def test_up_serves_until_a_signal_and_lets_its_run_finish(tmp_path):
     gate = tmp_path / "gate"
     os.mkfifo(gate)

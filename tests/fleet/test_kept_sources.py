@@ -173,6 +173,7 @@ _LAYOUTS = {
 
 
 @pytest.mark.parametrize("kind", _LAYOUTS)
+@pytest.mark.long
 async def test_a_cluster_joins_while_git_is_away(fleet, world, monkeypatch, kind):
     monkeypatch.setattr("sealane.sources.kept._PART_BYTES", 150)
     template, files = _LAYOUTS[kind]

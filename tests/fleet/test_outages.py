@@ -175,6 +175,7 @@ async def test_a_rollback_says_what_an_absent_cluster_runs_until_it_is_back(rig,
     assert await fleet.version("one") == "A"
 
 
+@pytest.mark.long
 async def test_a_hub_that_is_away_in_mid_run_fails_nothing(rig, fleet, world, plane):
     await started(rig)
     await fleet.reaches(1, "COMPLETED")

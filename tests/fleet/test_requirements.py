@@ -1,5 +1,7 @@
 """A rollout waits only for those changes of a dependency that its revision contains."""
 
+import pytest
+
 from tests.support.fleet import release, stage
 from tests.support.git import Repo
 from tests.support.people import run, trail
@@ -32,6 +34,7 @@ async def hotfix(world, fleet, name, base, **versions):
     return rollout["spec"]["frozen"]["requires"]["db"]
 
 
+@pytest.mark.long
 async def test_a_fix_from_production_does_not_wait_but_a_cherry_pick_does(world, fleet):
     base = await begin(world, fleet, release("db"))
     await fleet.push("B", "db")

@@ -1,5 +1,7 @@
 """A Secret's rotation reaches the fleet, and brings no rejected change with it."""
 
+import pytest
+
 from tests.support.fleet import BROKEN, release, sequence, stage
 from tests.support.world import condition
 
@@ -21,6 +23,7 @@ async def rolled_back(fleet, number):
     await fleet.rollout(number, lambda s: "endTime" in s.get("rollback", {}))
 
 
+@pytest.mark.long
 async def test_a_rotation_after_an_undo_leaves_the_undone_change_away(fleet, world):
     await begin(fleet, historyLimit=0)
     await world.apply(sequence(*GATED))

@@ -63,6 +63,7 @@ def comparable(decision):
     ids=["releases", "upgrades"],
 )
 @pytest.mark.slow
+@pytest.mark.long
 def test_scrambled_messages_change_no_decision(monkeypatch, histories, operator, count):
     writes = []
 

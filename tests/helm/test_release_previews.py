@@ -79,6 +79,7 @@ async def test_a_plan_is_empty_only_if_the_release_would_stay_as_it_is(world, re
 
 
 @pytest.mark.parametrize("server_side", [True, False])
+@pytest.mark.long
 async def test_a_repair_restores_every_kind_of_object(world, releases, server_side):
     group = f"{world.namespace}.example.com"
     widget = manifest("Widget", "w", f"{group}/v1", spec={"size": 1})

@@ -135,6 +135,7 @@ def facts(state):
     return state["objects"]["ConfigMap/facts"]["data"]
 
 
+@pytest.mark.long
 async def test_an_install_an_upgrade_a_rollback_and_an_uninstall(pair):
     await pair.deploy({"colour": "red"})
     state = await pair.same()

@@ -104,6 +104,7 @@ async def test_a_stack_whose_success_is_not_current_runs(world, stacks):
 
 
 @pytest.mark.parametrize("case", ["adopted", "deleted before the start", "never succeeded"])
+@pytest.mark.long
 async def test_deleting_an_inherited_stack_destroys_it(world, stacks, case):
     commit = stacks.repo.commit({"Pulumi.yaml": yaml_project()})
     await stacks.pulumi("stack", "init", "app")

@@ -84,6 +84,7 @@ async def test_a_killed_leaders_lock_is_cleared_and_its_run_repeated(scene, worl
     assert "cancel" in scene.stacks.take_calls()
 
 
+@pytest.mark.long
 async def test_a_frozen_leaders_run_is_awaited_and_once_thawed_it_changes_nothing(scene, world):
     stacks = scene.stacks
     scene.leader.freeze()

@@ -63,6 +63,7 @@ async def compact(plane, up_to):
     await asyncio.to_thread(subprocess.run, command, cwd=plane.data_dir, check=True)
 
 
+@pytest.mark.long
 async def test_all_converges_after_a_crash_and_a_compaction_and_nothing_runs_needlessly(
     plane, world, stacks, relay, client, monkeypatch
 ):

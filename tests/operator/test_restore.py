@@ -40,6 +40,7 @@ async def rebuilt(world, tmp_path):
             await rebuilt.close()
 
 
+@pytest.mark.long
 async def test_a_hub_rebuilt_from_git_adopts_what_it_deployed_and_destroys_nothing(
     world, rebuilt, plane, stacks, fleet
 ):

@@ -109,6 +109,7 @@ async def test_fluxs_metrics_follow_the_objects_of_the_shard(world):
     assert {key[2] for key in await samples(address) if key[0].startswith("gotk_")} == {"idle"}
 
 
+@pytest.mark.long
 async def test_two_shards_split_200_objects_and_each_is_run_once(world, shards):
     sets, homes = Sets(world), {f"set-{n}": "ab"[n % 2] for n in range(200)}
     await sets.push(app=[config_map("${NAME}")])

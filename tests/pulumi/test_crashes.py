@@ -54,6 +54,7 @@ async def event_messages(world, reason):
     return await until(messages)
 
 
+@pytest.mark.long
 async def test_an_orphan_ends_cleanly_and_is_never_overlapped(world, stacks, operator):
     process = await hold_a_creation(world, stacks, operator)
     await operator.kill(children=False)
@@ -99,6 +100,7 @@ async def test_a_stuck_orphan_is_killed_after_its_timeout_with_its_plugins_only(
         lookalike.wait()
 
 
+@pytest.mark.long
 async def test_a_pending_creation_is_shown_until_the_user_resolves_it(world, stacks, operator):
     process = await hold_a_creation(world, stacks, operator, refresh=True)
     await operator.kill(children=True)
@@ -123,6 +125,7 @@ async def test_a_pending_creation_is_shown_until_the_user_resolves_it(world, sta
 
 
 @pytest.mark.parametrize("source", ["go", "conda-forge"])
+@pytest.mark.long
 async def test_a_destroy_keeps_the_stack_that_holds_a_pending_creation(
     world, stacks, operator, source
 ):
@@ -194,6 +197,7 @@ async def test_a_second_signal_interrupts_gracefully(world, stacks, operator):
     assert not (stacks.locks() or pending_in_state(stacks) or operator.offspring())
 
 
+@pytest.mark.long
 async def test_sigterm_drains_two_workers_and_all_five_stacks_finish(world, stacks, operator):
     gates, names = [Gate(world.dir / f"gate{n}") for n in range(5)], [f"s{n}" for n in range(5)]
     for name, gate in zip(names, gates, strict=True):

@@ -10,6 +10,7 @@ from tests.support.waiting import until
 FROM_SECRET = {"PULUMI_CONFIG_PASSPHRASE": secret_ref("pulumi", "passphrase")}
 
 
+@pytest.mark.long
 async def test_two_edits_and_a_deletion_during_a_run_wait_for_it(world, stacks):
     stacks.repo.commit(files_project())
     (stacks.folder / "hold-create").touch()
@@ -38,6 +39,7 @@ async def test_two_edits_and_a_deletion_during_a_run_wait_for_it(world, stacks):
 
 
 @pytest.mark.parametrize("source", ["go", "conda-forge"])
+@pytest.mark.long
 async def test_a_destroy_needs_neither_source_nor_cache_and_names_a_lost_secret(
     world, stacks, source
 ):

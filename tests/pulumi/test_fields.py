@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from sealane.base.files import remove
 from tests.support.aws import REGION, fake_aws
 from tests.support.pulumi import Gate, files_project, literal, secret_ref, yaml_project
@@ -100,6 +102,7 @@ async def test_every_way_to_give_a_variable(world, stacks):
     assert (await world.get("stack/app"))["status"]["runCount"] == 1
 
 
+@pytest.mark.long
 async def test_drift_under_expect_no_refresh_changes_stays_failed(world, stacks):
     stacks.repo.commit(files_project())
     await world.apply(stacks.files_stack({"a": "one"}, refresh=True, expectNoRefreshChanges=True))
@@ -119,6 +122,7 @@ async def test_drift_under_expect_no_refresh_changes_stays_failed(world, stacks)
     assert stacks.files() == {"a": "one"}
 
 
+@pytest.mark.long
 async def test_targets_hold_for_updates_and_for_the_destroy(world, stacks):
     stacks.repo.commit(files_project())
     await world.apply(stacks.files_stack({"a": "one", "b": "one"}, destroyOnFinalize=True))

@@ -35,6 +35,7 @@ def truncate(file, size=0):
 
 
 @pytest.mark.parametrize("source", ["go", "conda-forge"])
+@pytest.mark.long
 async def test_truncated_metadata_is_removed_and_the_state_is_kept(world, stacks, source):
     await stacks.use(source)
     runtime = {"name": "python", "options": {"virtualenv": sys.prefix}}
@@ -115,6 +116,7 @@ async def test_damaged_state_is_named_and_never_changed(world, stacks):
         assert file.read_bytes() == content and len(content) == 4
 
 
+@pytest.mark.long
 async def test_a_job_repairs_the_backend_for_the_plan_that_precedes_a_run(
     world, stacks, monkeypatch
 ):

@@ -64,6 +64,7 @@ async def test_secret_config_is_encrypted_once_and_used_again(world, stacks):
 
 
 @pytest.mark.parametrize("source", ["go", "conda-forge"])
+@pytest.mark.long
 async def test_a_python_program_is_created_updated_and_destroyed(world, stacks, source):
     await stacks.use(source)
     program = files_project()

@@ -18,6 +18,7 @@ from tests.support.previews import drifted
 from tests.support.pulumi import files_project
 
 
+@pytest.mark.long
 async def test_drift_is_found_in_a_job_which_changes_nothing(world, stacks, monkeypatch):
     stacks.repo.commit(files_project())
     config = {"folder": str(stacks.folder), "files": {"a": "one"}}

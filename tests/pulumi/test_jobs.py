@@ -32,6 +32,7 @@ def results(stack):
     return [(run["result"], run["message"]) for run in reversed(stack["status"].get("history", []))]
 
 
+@pytest.mark.long
 async def test_plan_update_outputs_and_destroy_each_take_a_job_and_leave_nothing(
     world, stacks, node
 ):
@@ -92,6 +93,7 @@ async def test_a_job_outlives_the_operator_and_what_is_left_over_is_swept(world,
     await node.empty()
 
 
+@pytest.mark.long
 async def test_a_killed_pod_is_reported_and_its_lock_recovered(world, stacks, node):
     gate = Gate(world.dir / "gate")
     stacks.repo.commit({"Pulumi.yaml": yaml_project(variables=gate.variables)})

@@ -3,6 +3,8 @@
 import base64
 import json
 
+import pytest
+
 from sealane.kinds.pulumi.cli.plan_parser import Steps, mask_random_values, planned_changes
 from sealane.reconciler.changes import UNKNOWN
 from tests.support.pulumi import files_project, secret_ref, yaml_project
@@ -27,6 +29,7 @@ def listed(plan):
     return {c["resource"]: (c["action"], c.get("fields", [])) for c in plan["changes"]}
 
 
+@pytest.mark.long
 async def test_a_new_stack_is_planned_apart_and_a_new_secret_output_is_a_change(world, stacks):
     stacks.repo.commit({"Pulumi.yaml": yaml_project({"host": "db"}, name="base")})
     await stacks.pulumi("stack", "init", "prod")
@@ -65,6 +68,7 @@ async def test_a_new_stack_is_planned_apart_and_a_new_secret_output_is_a_change(
     assert "MARKER" not in json.dumps([obj.get("status") for obj in world.seen])
 
 
+@pytest.mark.long
 async def test_the_plan_of_a_repair_puts_drift_back_and_a_destroy_lists_the_state(world, stacks):
     stacks.repo.commit(files_project())
     await world.apply(stacks.files_stack({"a": "one"}, destroyOnFinalize=True))

@@ -19,6 +19,7 @@ raise Exception(json.dumps(values) + base64.b64encode(values[0].encode()).decode
 
 
 @pytest.mark.parametrize("source", ["go", "conda-forge"])
+@pytest.mark.long
 async def test_a_failed_run_at_debug_level_shows_no_secret(world, stacks, caplog, source):
     await stacks.use(source)
     caplog.set_level(logging.DEBUG, logger="sealane")

@@ -39,6 +39,7 @@ def test_every_kind_has_a_driver():
 
 
 @on(DRIVERS)
+@pytest.mark.long
 async def test_only_the_plan_that_was_approved_is_applied(world, app):
     await app.create(approval="Always")
     plan = await app.waiting()
@@ -66,6 +67,7 @@ async def test_only_the_plan_that_was_approved_is_applied(world, app):
 
 
 @on(DRIVERS)
+@pytest.mark.long
 async def test_what_destroys_waits_and_an_approval_is_spent_once(world, app):
     await app.create(approval="Destructive", writeOutputs={"configMap": "out"})
     await app.ready()
@@ -103,6 +105,7 @@ async def test_what_destroys_waits_and_an_approval_is_spent_once(world, app):
 
 
 @on(DRIVERS)
+@pytest.mark.long
 async def test_drift_is_reported_and_a_repair_obeys_suspend_and_approval(world, app):
     await app.create(editable=True, drift={"interval": "10m", "repair": False})
     await app.ready()
@@ -136,6 +139,7 @@ async def test_drift_is_reported_and_a_repair_obeys_suspend_and_approval(world, 
 
 
 @on(DRIVERS + VARIANTS)
+@pytest.mark.long
 async def test_a_plan_can_be_asked_for_and_changes_nothing(world, app):
     await app.create(drift={})
     await app.drifted("False")
@@ -155,6 +159,7 @@ async def test_a_plan_can_be_asked_for_and_changes_nothing(world, app):
 
 
 @on(DRIVERS + VARIANTS)
+@pytest.mark.long
 async def test_a_cancelled_run_stays_cancelled_and_can_still_be_destroyed(world, app):
     await app.create()
     await app.ready()
@@ -178,6 +183,7 @@ async def test_a_cancelled_run_stays_cancelled_and_can_still_be_destroyed(world,
 
 
 @on(DRIVERS)
+@pytest.mark.long
 async def test_a_run_cut_off_by_a_kill_is_finished_by_the_next_operator(world, app):
     await app.create()
     await app.ready()
@@ -196,6 +202,7 @@ async def test_a_run_cut_off_by_a_kill_is_finished_by_the_next_operator(world, a
 
 
 @on(DRIVERS + VARIANTS)
+@pytest.mark.long
 async def test_status_with_no_phase_starts_no_run_and_deletion_can_keep_all(world, app):
     await app.create()
     await app.ready()
@@ -217,6 +224,7 @@ async def test_status_with_no_phase_starts_no_run_and_deletion_can_keep_all(worl
 
 
 @on(DRIVERS + VARIANTS)
+@pytest.mark.long
 async def test_it_names_what_blocks_it_and_is_destroyed_before_its_secrets_writer(world, app):
     await app.create(dependsOn=[{"kind": "ManifestSet", "name": "base"}])
     status = await app.seen(lambda obj: obj["status"].get("phase") == "Waiting")

@@ -1,5 +1,7 @@
 """The fields that every deployable has, shown on Stacks."""
 
+import pytest
+
 from sealane.api.view import View
 from sealane.base.key import Key
 from sealane.reconciler.runs import worker_pool
@@ -90,6 +92,7 @@ async def test_a_failure_backs_off_and_a_revert_runs_again(world, stacks):
     assert "failures" not in status
 
 
+@pytest.mark.long
 async def test_dependents_wait_for_the_same_revision_and_are_destroyed_first(world, stacks):
     names = ("base", "middle", "top")
     first = stacks.repo.commit({f"{name}/Pulumi.yaml": yaml_project() for name in names})
