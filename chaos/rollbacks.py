@@ -52,7 +52,7 @@ class Rollbacks:
         await self._scene.world.ready(f"fleetrelease/{RELEASE}")
 
     async def play(self) -> None:
-        """Either rollout may be superseded before it ends, and it is then made again."""
+        """Push bad commits until a rollback crosses every stage, then fixes until one completes."""
         before = self.across_stages
         while self.across_stages == before:
             if await self._release(bad=True):

@@ -97,7 +97,6 @@ class StageEvaluator:
             return Pending(Wait(reason="Paused", message=""))
         if counts.blocked and not (counts.due or counts.ready or counts.in_progress or counts.away):
             return self._wait_for_clusters(counts)
-        progress_of = rollout.progress or scheduler.queue.progress.get
         for index, earlier in enumerate(rollout.status.stages[: self._index]):
             # Status that an earlier release stored has no `forced`, so there the spec decides.
             named = earlier.name in rollout.spec.completed_stages
@@ -105,11 +104,7 @@ class StageEvaluator:
             if earlier.state != "COMPLETED" or forced:
                 continue
             recount = StageCounts(scheduler, rollout, index, checks=False)
-            failed = {
-                name: cause
-                for name, cause in recount.failed.items()
-                if (progress := progress_of(name)) and progress.number == rollout.number
-            }
+            failed = recount.failed_with_change()
             if len(failed) > recount.budget:
                 return _failed(f"stage {earlier.name}, after its soak", failed)
             degraded = {name: e for name, e in recount.in_progress.items() if e.deadline}
@@ -145,10 +140,8 @@ class StageEvaluator:
 
     def _end_untested(self, counts: StageCounts) -> StageResult:
         """No cluster is left to soak. `maxFailures` does not cover all that got the change."""
-        progress_of = self._rollout.progress or self._scheduler.queue.progress.get
-        for name in counts.failed:
-            if (progress := progress_of(name)) and progress.number == self._rollout.number:
-                return _failed(f"stage {self._rules.name}", counts.failed)
+        if counts.failed_with_change():
+            return _failed(f"stage {self._rules.name}", counts.failed)
         return self._skip_or_wait("no cluster in it ran the change")
 
     def _wait_in_hold(self, counts: StageCounts, since: float) -> Pending:

@@ -58,9 +58,9 @@ class StageCounts:
         self.away: list[str] = []
         """Unreachable, and within the deadline. Each is also `blocked` or `in_progress`."""
         self._unreachable: list[tuple[Member, ClusterProgress | None]] = []
-        progress_of = rollout.progress or scheduler.queue.progress.get
+        self._progress_of = rollout.progress or scheduler.queue.progress.get
         for member in scheduler.members(rollout, stage):
-            progress = progress_of(member.name)
+            progress = self._progress_of(member.name)
             if member.connectivity is Connectivity.PROVISIONING and self._skips(member, progress):
                 continue
             if progress is None or progress.number < number:
@@ -78,6 +78,14 @@ class StageCounts:
     def written(self) -> dict[str, ClusterProgress]:
         """Return the clusters that have the rollout, and have not failed."""
         return self.done | self.unchecked | {n: e.progress for n, e in self.in_progress.items()}
+
+    def failed_with_change(self) -> dict[str, Cause]:
+        """Return the failed clusters that have the rollout."""
+        return {
+            name: cause
+            for name, cause in self.failed.items()
+            if (progress := self._progress_of(name)) and progress.number == self._rollout.number
+        }
 
     def _skips(self, member: Member, progress: ClusterProgress | None) -> bool:
         """Whether to leave out a cluster that has never been reached.

@@ -70,6 +70,7 @@ def standing(rollouts: Sequence[RolloutView]) -> list[RolloutView]:
 
 
 def with_secrets(rollout: RolloutView, secrets: Mapping[str, str]) -> RolloutView:
+    """Return the Rollout as if it named these copies of Secrets, for use in a comparison."""
     changed = copy.copy(rollout)
     vars(changed)["secrets"] = {**rollout.secrets, **secrets}
     return changed
